@@ -1,0 +1,55 @@
+"""Tells a bomb from an honest, repetitive transcript.
+
+The ratio alone cannot: transcripts repeat their context and compress a thousandfold. But long text is cheap
+to read. What is costly is a flood of values or lines, so those are counted against the bytes on disk.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from provenance import limits
+from provenance.store import Stream
+
+from .reading import MalformedError
+
+_FILLER_SAMPLE = 512
+_FILLER_ALPHABET = 8
+
+
+class Budget:
+    """The work that a file has earned by the bytes read from it so far."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+        self._bytes = self._filler = self._values = 0
+
+    def meter(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
+        for piece in pieces:
+            self._bytes += len(piece)
+            if self._bytes > limits.EXPANDED_BYTES + limits.EXPANDED_RATIO * self._stream.position:
+                raise self._bomb(f"{self._bytes:,} bytes")
+            yield piece
+
+    def spend(self, values: int) -> None:
+        self._values += values
+        if self._values > limits.EXPANDED_VALUES + limits.EXPANDED_VALUES_PER_BYTE * self._stream.position:
+            raise self._bomb("a flood of lines or values")
+
+    def drain(self, pieces: Iterable[bytes]) -> None:
+        """Read content that is not JSON to its end, unless it is only the same few bytes over and over."""
+        for piece in pieces:
+            if len(set(piece[:_FILLER_SAMPLE])) < _FILLER_ALPHABET:
+                self._filler += len(piece)
+                if self._filler > limits.FILLER_BYTES + limits.FILLER_RATIO * self._stream.position:
+                    raise self._bomb(f"{self._filler:,} bytes of filler")
+
+    def _bomb(self, content: str) -> MalformedError:
+        return MalformedError(
+            f"looks like a decompression bomb: its first {self._stream.position:,} bytes expand to {content}; "
+            "if it is genuine, bind it uncompressed"
+        )
+
+
+def check_density(count: int, size: int, things: str) -> None:
+    """Refuse `[[],[],...]` and floods of empty lines, compressed or not."""
+    if count > limits.DENSE_ITEMS and size < count * limits.DENSE_ITEM_BYTES:
+        raise MalformedError(f"has more than {limits.DENSE_ITEMS:,} {things} with next to nothing in them")

@@ -1,0 +1,34 @@
+"""Git LFS and git-annex pointers: small text files that stand where the content should be."""
+
+import re
+
+from provenance.store import Stream
+
+from .inspection import Inspection
+
+_LONGEST = 32 * 1024
+# The last form is an annexed symlink, as git checks it out where links are unavailable.
+_START = re.compile(
+    rb"(?:\xef\xbb\xbf)?\s*(?:(?P<lfs>version https?://(?:git-lfs\.github\.com|hawser\.github\.com)/spec/)"
+    rb"|/annex/objects/|(?:\.\./)*\.git/annex/objects/)"
+)
+_DIGEST = re.compile(rb"(?:oid sha256:|SHA256E?-s\d+--)([0-9a-fA-F]{64})")
+_SIZE = re.compile(rb"(?:\nsize |-s)(\d{1,18})\b")
+
+
+def inspect(head: bytes, stream: Stream) -> Inspection | None:
+    start = _START.match(head)
+    if not start or stream.size > _LONGEST:
+        return None
+    content = stream.peek(_LONGEST)
+    digest, size = _DIGEST.search(content), _SIZE.search(content)
+    tool, command = ("Git LFS", "git lfs pull") if start["lfs"] else ("git-annex", "git annex get")
+    return Inspection(
+        "pointer",
+        {
+            "tool": tool,
+            "target_sha256": digest[1].decode().lower() if digest else None,
+            "target_size": int(size[1]) if size else None,
+        },
+        f"is a {tool} pointer, not the file that it stands for; fetch that with `{command}`",
+    )

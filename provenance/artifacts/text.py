@@ -1,0 +1,110 @@
+"""Unwraps a file that may be JSON or JSON Lines: its compression, its encoding, and whether it is JSON."""
+
+import codecs
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+from provenance.compression import (
+    GZIP_MAGIC,
+    ZSTD_MAGIC,
+    ZSTD_SKIPPABLE_MAGICS,
+    CompressionError,
+    gunzip,
+    unzstd,
+)
+from provenance.store import Stream
+
+from .budget import Budget
+from .inspection import Inspection, Request
+from .reading import MalformedError
+from .records import Records
+
+_HEAD = 1 << 16
+# Small, so that the budget knows closely how much of the file has been used.
+_COMPRESSED_CHUNK = 1 << 14
+
+_STRING = r'"(?:[^"\\\n]|\\.)*+"'
+_SCALAR = rf"(?:{_STRING}|-?\d++(?:\.\d++)?(?:[eE][-+]?\d++)?|true|false|null|NaN|-?Infinity)"
+_LONE_SCALAR = re.compile(_SCALAR, re.ASCII)
+# JSON's tokens up to the first key, or else to the end of the sample, which may cut the last of them.
+_TOKENS = re.compile(
+    rf"(?=[\[{{])(?:[\s\[\],]|\{{\s*+\}}|{_SCALAR}(?=\s*+[,\]]))*+"
+    rf'(?:\{{\s*+(?:"|\Z)|(?:{_SCALAR}|"(?:[^"\\\n]|\\.?)*+|(?<!\[)[-+.\w]{{1,30}})?\s*+\Z)',
+    re.ASCII,
+)
+
+
+def inspect(stream: Stream, request: Request) -> Inspection:
+    budget = Budget(stream)
+    compression, content = _decompressed(stream)
+    head, content = _peek(budget.meter(content))
+    encoding = json.detect_encoding(head)
+    facts: dict[str, Any] = {"compression": compression}
+    records = None
+    try:
+        if _looks_like_json(head.decode(encoding, "replace"), whole=len(head) < _HEAD):
+            records = Records(request, budget)
+            records.read(_as_utf8(content, encoding))
+            return Inspection(records.format or "empty", facts | records.facts(), stated=records.stated())
+        if not compression:
+            return Inspection("other")
+        budget.drain(content)
+        return Inspection("other", facts)
+    except CompressionError as error:
+        problem = f"cannot be decompressed: {error}"
+    except MalformedError as error:
+        problem = str(error)
+    if records and head.strip():
+        return Inspection(records.format or "json", facts, problem)
+    return Inspection("other", facts, problem)
+
+
+def _decompressed(stream: Stream) -> tuple[str | None, Iterator[bytes]]:
+    magic = stream.peek(4)
+    chunks = iter(lambda: stream.read(_COMPRESSED_CHUNK), b"")
+    if magic[:2] == GZIP_MAGIC[:2]:
+        return "gzip", gunzip(chunks)
+    if magic == ZSTD_MAGIC or magic in ZSTD_SKIPPABLE_MAGICS:
+        return "zstd", unzstd(chunks)
+    return None, stream.chunks()
+
+
+def _peek(content: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    """The first bytes, and all of them. A fault met on the way waits its turn, so the format is known."""
+    head = bytearray()
+    try:
+        while len(head) < _HEAD and (piece := next(content, b"")):
+            head += piece
+    except CompressionError as error:
+        content = _failing(error)
+    return bytes(head[:_HEAD]), chain([bytes(head)], content)
+
+
+def _failing(error: Exception) -> Iterator[bytes]:
+    yield from ()
+    raise error
+
+
+def _looks_like_json(head: str, whole: bool) -> bool:
+    """Logs, templates and TOML also begin with brackets, so the first two lines must read as JSON."""
+    lines = [line for line in map(str.strip, head.split("\n")) if line]
+    if not lines or _TOKENS.match("\n".join(lines[:2])):
+        return True
+    if len(lines) == 1:
+        return whole and bool(_LONE_SCALAR.fullmatch(lines[0]))
+    # JSON Lines whose first line is damaged, or is a stray message.
+    return len(lines) > 2 and all(line.startswith('{"') or line == "{" for line in lines[1:])
+
+
+def _as_utf8(content: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+    if encoding.startswith("utf-8"):
+        yield next(content).removeprefix(codecs.BOM_UTF8)
+        yield from content
+        return
+    try:
+        yield from map(str.encode, codecs.iterdecode(content, encoding))
+    except UnicodeError:
+        raise MalformedError(f"is not valid {encoding.upper()} text") from None
