@@ -1,6 +1,83 @@
 """Bytes by sha256, and an append-only ledger. Knows nothing of runs."""
 
+from . import disk, limits
+from .batch import Batch, Hasher, Stored, not_a_file
+from .entries import Entry, LedgerView, MemoryLedger, encode_json, heads, in_order, now, tree_mark
 from .errors import InputError, ProvError, RefusedError, UnavailableError
+from .folders import (
+    LEFT_OUT,
+    File,
+    Folder,
+    Selection,
+    holds_private_key,
+    is_env_file,
+    list_folder,
+    put_files,
+    put_folder,
+    put_listing,
+    stays_inside,
+)
+from .hashing import is_digest, sha256, stamp
+from .ledger import Ledger
+from .session import Session, exists, locate, open_session
+from .source import CORRUPT, MISSING, WITHHELD, Look, Reading, Source, scan_files
 from .stream import Stream
+from .trees import Members, read_listing, starts_like_listing, write_listing
+from .work import Advance, Pipe, parallel, show_progress, task
 
-__all__ = ["InputError", "ProvError", "RefusedError", "Stream", "UnavailableError"]
+__all__ = [
+    "CORRUPT",
+    "LEFT_OUT",
+    "MISSING",
+    "WITHHELD",
+    "Advance",
+    "Batch",
+    "Entry",
+    "File",
+    "Folder",
+    "Hasher",
+    "InputError",
+    "Ledger",
+    "LedgerView",
+    "Look",
+    "Members",
+    "MemoryLedger",
+    "Pipe",
+    "ProvError",
+    "Reading",
+    "RefusedError",
+    "Selection",
+    "Session",
+    "Source",
+    "Stored",
+    "Stream",
+    "UnavailableError",
+    "disk",
+    "encode_json",
+    "exists",
+    "heads",
+    "holds_private_key",
+    "in_order",
+    "is_digest",
+    "is_env_file",
+    "limits",
+    "list_folder",
+    "locate",
+    "not_a_file",
+    "now",
+    "open_session",
+    "parallel",
+    "put_files",
+    "put_folder",
+    "put_listing",
+    "read_listing",
+    "scan_files",
+    "sha256",
+    "show_progress",
+    "stamp",
+    "starts_like_listing",
+    "stays_inside",
+    "task",
+    "tree_mark",
+    "write_listing",
+]

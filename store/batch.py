@@ -1,0 +1,217 @@
+"""Writing objects. Nothing in a batch is visible until all of it is durable."""
+
+import hashlib
+import os
+import stat
+import threading
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from . import disk, packs
+from .errors import InputError
+from .hashing import ChangedError, OpenFile, sha256, stamp
+from .memo import Memo
+from .objects import Objects
+from .packs import SMALL, PackWriter, Table
+from .stream import Stream
+from .work import Advance, Pipe
+
+_WRITEBACK_BYTES = 32 << 20
+
+
+class Stored(NamedTuple):
+    digest: str
+    size: int
+
+
+Screen = Callable[[str, bytes], None]
+"""Sees the path and bytes of each small file before it is stored, and may refuse it."""
+
+
+class Hasher:
+    """A batch that stores nothing and only works out addresses."""
+
+    def __init__(self) -> None:
+        self.trees: set[str] = set()
+        self.purged: set[str] = set()
+        """Objects that were offered and left out, because they have a tombstone."""
+
+    def put_bytes(self, data: bytes) -> Stored:
+        return Stored(sha256(data), len(data))
+
+    def put_file(self, path: str, advance: Advance, screen: Screen | None = None) -> Stored:
+        try:
+            # Without O_NONBLOCK, opening a pipe waits for a writer.
+            descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        except (FileNotFoundError, NotADirectoryError, PermissionError) as error:
+            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        try:
+            before = os.fstat(descriptor)
+            if not stat.S_ISREG(before.st_mode):
+                raise not_a_file(path)
+            if before.st_size >= SMALL:
+                stored = self._put_large(OpenFile(descriptor, before.st_size, path), advance)
+            else:
+                data = os.read(descriptor, before.st_size + 1)
+                if screen:
+                    screen(path, data)
+                stored = self.put_bytes(data)
+                advance(stored.size)
+            if stamp(os.fstat(descriptor)) != stamp(before) or stored.size != before.st_size:
+                raise ChangedError(path)
+            return stored
+        except ChangedError as changed:
+            raise InputError(str(changed)) from None
+        finally:
+            os.close(descriptor)
+
+    def _put_large(self, file: OpenFile, advance: Advance) -> Stored:
+        memo = Memo(file)
+        if memo.digests and (known := memo.digests.get(file.read(advance, with_sha256=False).fingerprint)):
+            return Stored(known, file.size)
+        found = file.read(advance, with_sha256=True)
+        memo.note(found)
+        return Stored(found.sha256, file.size)
+
+
+def not_a_file(path: object) -> InputError:
+    return InputError(f"{path} is a pipe, socket or device. Save its content to a file and ingest that.")
+
+
+class Batch(Hasher):
+    def __init__(self, objects: Objects, staging: disk.Staging, tombstones: Collection[str]) -> None:
+        super().__init__()
+        self._objects = objects
+        self._staging = staging
+        self._tombstones = tombstones
+        self._offered: set[str] = set()
+        self._waiting: dict[str, bytes] = {}
+        self._waiting_bytes = 0
+        self._packer = PackWriter(self._stage_pack)
+        self._written: dict[str, Table] = {}
+        self._mutex = threading.Lock()
+
+    def put_bytes(self, data: bytes) -> Stored:
+        digest = sha256(data)
+        with self._mutex:
+            if not self._is_new(digest):
+                return Stored(digest, len(data))
+            if len(data) >= SMALL:
+                self._put_plain(digest, data)
+            else:
+                self._waiting[digest] = data
+                self._waiting_bytes += len(data)
+                if len(self._waiting) >= packs.FULL_OBJECTS or self._waiting_bytes >= packs.FULL_BYTES:
+                    self._pack_waiting()
+        return Stored(digest, len(data))
+
+    def put_stream(self, expected: str, stream: Stream) -> bool:
+        """Store bytes from elsewhere if they hash to `expected`, and say whether they did."""
+        if stream.size < SMALL:
+            data = stream.read(SMALL)
+            return sha256(data) == expected and self.put_bytes(data).digest == expected
+        address = hashlib.sha256()
+        with self._copying() as (temporary, write), Pipe(write) as copy, Pipe(address.update) as feed:
+            for chunk in stream.chunks():
+                feed(chunk)
+                copy(chunk)
+        if address.hexdigest() != expected:
+            disk.remove(temporary)
+            return False
+        self._admit(temporary, expected)
+        return True
+
+    def publish(self) -> None:
+        self._pack_waiting()
+        self._packer.flush()
+        self._staging.rely_on(self._objects.plain_folder)
+        self._staging.rely_on(self._objects.pack_folder)
+        self._staging.publish()
+        if self._written:
+            self._objects.follow_packs(self._written)
+            self._written = {}
+
+    def _is_new(self, digest: str) -> bool:
+        if digest in self._tombstones:
+            self.purged.add(digest)
+            return False
+        if digest in self._offered:
+            return False
+        self._offered.add(digest)
+        return True
+
+    def _put_large(self, file: OpenFile, advance: Advance) -> Stored:
+        memo = Memo(file)
+        if self._objects.plain_among(list(memo.digests.values())):
+            known = memo.digests.get(file.read(advance, with_sha256=False).fingerprint)
+            if known and known not in self._tombstones and self._holds_plain(known):
+                return Stored(known, file.size)
+        with self._copying() as (temporary, write):
+            found = file.read(advance, with_sha256=True, copy=write)
+        memo.note(found)
+        self._admit(temporary, found.sha256)
+        return Stored(found.sha256, file.size)
+
+    @contextmanager
+    def _copying(self) -> Iterator[tuple[Path, Callable[[bytes], None]]]:
+        temporary, descriptor = self._staging.open()
+        unsynced = 0
+
+        def write(chunk: bytes) -> None:
+            nonlocal unsynced
+            disk.write(descriptor, chunk)
+            unsynced += len(chunk)
+            # Syncing along the way lets the disk work while we hash, and leaves little for the end.
+            if unsynced >= _WRITEBACK_BYTES:
+                unsynced = 0
+                sync_soon(b"")
+
+        try:
+            with Pipe(lambda _: disk.sync(descriptor)) as sync_soon:
+                yield temporary, write
+            disk.sync(descriptor)
+        finally:
+            os.close(descriptor)
+
+    def _admit(self, temporary: Path, digest: str) -> None:
+        with self._mutex:
+            if self._is_new(digest):
+                self._staging.name(temporary, self._objects.plain_path(digest))
+            else:
+                disk.remove(temporary)
+
+    def _holds_plain(self, digest: str) -> bool:
+        path = self._objects.plain_path(digest)
+        if not path.exists() or self._objects.scan([digest])[digest].state != "ok":
+            return False
+        _renew([path])
+        return True
+
+    def _put_plain(self, digest: str, data: bytes) -> None:
+        if not self._holds_plain(digest):
+            self._staging.put(self._objects.plain_path(digest), (data,))
+
+    def _pack_waiting(self) -> None:
+        waiting, self._waiting, self._waiting_bytes = self._waiting, {}, 0
+        for digest in self._objects.plain_among(waiting):
+            self._put_plain(digest, waiting.pop(digest))
+        # Stored copies are read, not assumed: offering the right bytes again heals a damaged object.
+        stored = self._objects.scan_packs(list(waiting), None, beyond_index=False)
+        held = [digest for digest, reading in stored.items() if reading.state == "ok"]
+        _renew(map(self._objects.pack_path, self._objects.packs_read_for(held)))
+        for digest, data in waiting.items():
+            if stored[digest].state != "ok":
+                self._packer.add(digest, data)
+
+    def _stage_pack(self, name: str, pack: bytes, table: Table) -> None:
+        self._staging.put(self._objects.pack_path(name), (pack,))
+        self._written[name] = table
+
+
+def _renew(paths: Iterable[Path]) -> None:
+    """Restart the grace period of objects that were offered again, since their manifest may follow."""
+    for path in paths:
+        with suppress(OSError):
+            os.utime(path)

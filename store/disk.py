@@ -1,0 +1,121 @@
+"""Every change that the store makes to the disk, so that tests can record, fail and replay each one."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from .work import parallel
+
+# A journalling filesystem commits concurrent syncs together.
+_SYNC_THREADS = 16
+
+
+def create(path: Path, mode: int = 0o444) -> int:
+    return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+
+
+def write(descriptor: int, data: bytes | memoryview) -> None:
+    view = memoryview(data)
+    while view:
+        view = view[os.write(descriptor, view) :]
+
+
+def sync(descriptor: int) -> None:
+    os.fsync(descriptor)
+
+
+def sync_folder(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def rename(source: Path, target: Path) -> None:
+    os.replace(source, target)
+
+
+def remove(path: Path) -> None:
+    path.unlink(missing_ok=True)
+
+
+def make_folder(path: Path) -> None:
+    path.mkdir(exist_ok=True)
+
+
+def names(folder: Path) -> list[str]:
+    """What a folder holds. Copies of a store may lack its empty folders."""
+    try:
+        return os.listdir(folder)
+    except FileNotFoundError:
+        return []
+
+
+class Staging:
+    """Files written under temporary names and then published together: sync, rename, sync the folders.
+
+    Leaving the `with` block removes whatever was not published.
+    """
+
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
+        self._temporary: set[Path] = set()
+        self._ready: dict[Path, Path] = {}
+        self._folders: set[Path] = set()
+
+    def __enter__(self) -> "Staging":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for path in self._temporary:
+            with suppress(OSError):
+                remove(path)
+
+    def open(self, mode: int = 0o444) -> tuple[Path, int]:
+        if not self._temporary:
+            make_folder(self._scratch)
+        path = self._scratch / f"{os.urandom(12).hex()}.tmp"
+        self._temporary.add(path)
+        return path, create(path, mode)
+
+    def name(self, temporary: Path, target: Path) -> None:
+        """Give a written and synced temporary file its place."""
+        self._ready[target] = temporary
+        self.rely_on(target.parent)
+
+    def put(self, target: Path, chunks: Iterable[bytes], mode: int = 0o444) -> None:
+        temporary, descriptor = self.open(mode)
+        try:
+            for chunk in chunks:
+                write(descriptor, chunk)
+            sync(descriptor)
+        finally:
+            os.close(descriptor)
+        self.name(temporary, target)
+
+    def put_all(self, files: dict[Path, bytes]) -> None:
+        make_folder(self._scratch)
+        parallel(lambda target: self.put(target, (files[target],)), files, _SYNC_THREADS)
+
+    def rely_on(self, folder: Path) -> None:
+        """Sync this folder too: another writer may have renamed a file into it and not yet synced it."""
+        self._folders.add(folder)
+
+    def publish(self) -> None:
+        for folder in self._folders:
+            make_folder(folder)
+        for target, temporary in self._ready.items():
+            rename(temporary, target)
+            self._temporary.discard(temporary)
+        parents = {folder.parent for folder in self._folders}
+        parallel(sync_folder, sorted(self._folders | parents), _SYNC_THREADS)
+        self._ready.clear()
+        self._folders.clear()
+
+
+def replace_file(scratch: Path, target: Path, data: bytes, mode: int = 0o444) -> None:
+    with Staging(scratch) as staging:
+        staging.put(target, (data,), mode)
+        staging.publish()

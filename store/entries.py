@@ -1,0 +1,170 @@
+"""Ledger entries, the lines that hold them, and views of a set of them."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from .hashing import is_digest, sha256
+
+_PURGES = "purges"
+
+
+def encode_json(value: object) -> bytes:
+    """The one spelling of a value that prov hashes."""
+    return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
+
+
+def now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+def subject_prefix(subject: str) -> bytes:
+    return b'{"subject":' + json.dumps(subject).encode()
+
+
+class Entry(NamedTuple):
+    """One immutable fact about a subject.
+
+    The time is no part of the id, so that two machines that record the same fact make the same entry.
+    """
+
+    id: str
+    subject: str
+    kind: str
+    parents: tuple[str, ...]
+    objects: tuple[str, ...]
+    """The objects that must be stored before this entry is."""
+    body: dict[str, Any]
+    time: str
+    text: bytes
+
+    @classmethod
+    def new(
+        cls,
+        subject: str,
+        kind: str,
+        body: dict[str, Any] | None = None,
+        *,
+        after: Iterable["Entry"] = (),
+        objects: Iterable[str] = (),
+    ) -> "Entry":
+        parents = tuple(sorted({entry.id for entry in after}))
+        return cls._build(subject, kind, parents, tuple(objects), body or {}, now())
+
+    @classmethod
+    def _build(
+        cls,
+        subject: str,
+        kind: str,
+        parents: tuple[str, ...],
+        objects: tuple[str, ...],
+        body: dict[str, Any],
+        time: str,
+    ) -> "Entry":
+        rest = map(encode_json, (kind, parents, objects, body))
+        text = subject_prefix(subject) + b',"kind":%b,"parents":%b,"objects":%b,"body":%b}' % tuple(rest)
+        return cls(sha256(text), subject, kind, parents, objects, body, time, text)
+
+    @classmethod
+    def parse(cls, text: bytes, time: str) -> "Entry":
+        """Raises ValueError unless the text is an entry."""
+        try:
+            raw = json.loads(text)
+            parents, objects = tuple(raw["parents"]), tuple(raw["objects"])
+            entry = cls(sha256(text), raw["subject"], raw["kind"], parents, objects, raw["body"], time, text)
+            shaped = (type(entry.subject), type(entry.kind), type(entry.body)) == (str, str, dict)
+            if shaped and all(map(is_digest, parents + objects)):
+                return entry
+        except (KeyError, TypeError, RecursionError):
+            pass
+        raise ValueError("a line is not a ledger entry")
+
+    @classmethod
+    def parse_foreign(cls, text: bytes, time: str) -> "Entry":
+        """Like `parse`, and also insists on our own spelling, by which lines are found later."""
+        entry = cls.parse(text, time)
+        if cls._build(entry.subject, entry.kind, entry.parents, entry.objects, entry.body, time) != entry:
+            raise ValueError("a ledger entry is not spelled as prov writes it")
+        return entry
+
+
+def write_segment(entries: Iterable[Entry]) -> bytes:
+    return b"".join([b"%b\t%b\n" % (entry.time.encode(), entry.text) for entry in entries])
+
+
+def segment_lines(segment: bytes) -> Iterator[tuple[bytes, str]]:
+    for line in segment.splitlines():
+        time, _, text = line.partition(b"\t")
+        yield text, time.decode(errors="replace")
+
+
+def heads(entries: Sequence[Entry]) -> list[Entry]:
+    """The entries that no other names as a parent."""
+    superseded = {parent for entry in entries for parent in entry.parents}
+    return [entry for entry in entries if entry.id not in superseded]
+
+
+def in_order(entries: Iterable[Entry]) -> list[Entry]:
+    """Parents before children, and otherwise by time; clocks alone cannot be trusted to give that."""
+    by_id = {entry.id: entry for entry in entries}
+    ordered: dict[str, Entry] = {}
+    stack = sorted(by_id.values(), key=lambda entry: (entry.time, entry.id), reverse=True)
+    while stack:
+        waiting = [by_id[p] for p in stack[-1].parents if p in by_id and p not in ordered]
+        if waiting:
+            stack += waiting
+        else:
+            entry = stack.pop()
+            ordered.setdefault(entry.id, entry)
+    return list(ordered.values())
+
+
+class LedgerView(ABC):
+    @abstractmethod
+    def entries(self, subject: str) -> list[Entry]:
+        """All entries about one subject."""
+
+    @abstractmethod
+    def subjects(self, prefix: str = "") -> list[str]:
+        """All subjects that begin with `prefix`. This reads the whole ledger."""
+
+    def everything(self) -> Iterator[Entry]:
+        for subject in self.subjects():
+            yield from self.entries(subject)
+
+    def is_tree(self, digest: str) -> bool:
+        return bool(self.entries(tree_mark(digest).subject))
+
+    def tombstones(self) -> dict[str, Entry]:
+        """The purge in force for each purged object."""
+        standing = (entry for entry in heads(self.entries(_PURGES)) if entry.kind == "purged")
+        return {str(entry.body.get("digest")): entry for entry in standing}
+
+    def purge_entries(self) -> list[Entry]:
+        return self.entries(_PURGES)
+
+    def new_tombstone(self, digest: str, reason: str, *, lifted: bool = False) -> Entry:
+        earlier = [entry for entry in heads(self.purge_entries()) if entry.body.get("digest") == digest]
+        kind = "unpurged" if lifted else "purged"
+        return Entry.new(_PURGES, kind, {"digest": digest, "reason": reason}, after=earlier)
+
+
+def tree_mark(digest: str) -> Entry:
+    return Entry.new(f"tree/{digest}", "tree")
+
+
+class MemoryLedger(LedgerView):
+    """The entries of a bundle or a remote, or the union of several ledgers."""
+
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        self._subjects: dict[str, dict[str, Entry]] = {}
+        for entry in entries:
+            self._subjects.setdefault(entry.subject, {}).setdefault(entry.id, entry)
+
+    def entries(self, subject: str) -> list[Entry]:
+        return list(self._subjects.get(subject, {}).values())
+
+    def subjects(self, prefix: str = "") -> list[str]:
+        return sorted(subject for subject in self._subjects if subject.startswith(prefix))

@@ -1,0 +1,169 @@
+"""Turning a folder on disk into a tree."""
+
+import os
+import re
+import stat
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import NamedTuple
+
+from . import limits
+from .batch import Hasher, Stored, not_a_file
+from .errors import InputError
+from .packs import SMALL
+from .trees import Members, write_listing
+from .work import parallel, task
+
+LEFT_OUT = frozenset({".git", ".prov", "__pycache__", ".DS_Store"})
+
+_HUB_FOLDER = re.compile(r"(models|datasets|spaces)--.+")
+_UNLISTABLE = re.compile(r"[\r\n\\\ud800-\udfff]")
+_ENV_FILE = re.compile(r"\.env(\.(?!example$|sample$|template$|dist$).+)?")
+# The header alone is not enough: source code that handles keys holds it too.
+_PRIVATE_KEY = re.compile(
+    rb"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[rn])+(?:[A-Za-z0-9+/]{20}|[\w-]{1,20}: )"
+)
+
+
+def is_env_file(name: str) -> bool:
+    return _ENV_FILE.fullmatch(name) is not None
+
+
+def holds_private_key(data: bytes) -> bool:
+    return b"PRIVATE KEY" in data and _PRIVATE_KEY.search(data) is not None
+
+
+def stays_inside(target: Path, root: Path) -> bool:
+    """Whether a resolved path is in the resolved `root`, or in the Hugging Face cache that holds `root`."""
+    caches = [folder.parent for folder in (root, *root.parents) if _HUB_FOLDER.fullmatch(folder.name)]
+    return target.is_relative_to(root) or any(
+        target.is_relative_to(cache) and target.is_file() and "blobs" in target.relative_to(cache).parts
+        for cache in caches
+    )
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which files of a folder belong to its tree."""
+
+    exclude: tuple[str, ...] = ()
+    follow_links: bool = False
+    store: Path | None = None
+
+    def excludes(self, name: str, relative: str) -> bool:
+        globs = (glob.removeprefix("./").rstrip("/") for glob in self.exclude)
+        return any(fnmatchcase(name, glob) or fnmatchcase(relative, glob) for glob in globs)
+
+
+class File(NamedTuple):
+    path: str
+    status: os.stat_result
+
+
+def list_folder(folder: Path, selection: Selection) -> dict[str, File]:
+    """The files of a folder's tree, by their names in it."""
+    root = folder.resolve()
+    store = selection.store.stat() if selection.store and selection.store.exists() else None
+    files: dict[str, File] = {}
+    visited = 0
+
+    def visit(path: str, prefix: str, above: tuple[os.stat_result, ...]) -> None:
+        nonlocal visited
+        if len(above) > limits.TREE_DEPTH:
+            raise InputError(f"{path} is more than {limits.TREE_DEPTH} folders deep. Use --exclude.")
+        taken: dict[str, str] = {}
+        with os.scandir(path) as scan:
+            entries = list(scan)
+        for entry in entries:
+            name = entry.name if entry.name.isascii() else unicodedata.normalize("NFC", entry.name)
+            if name in LEFT_OUT or (selection.exclude and selection.excludes(name, prefix + name)):
+                continue
+            if (visited := visited + 1) > limits.TREE_MEMBERS:
+                raise InputError(f"{folder} holds more than {limits.TREE_MEMBERS:,} entries. Use --exclude.")
+            if taken.setdefault(name, entry.path) != entry.path:
+                raise InputError(
+                    f"{taken[name]!a} and {entry.path!a} are the same name under Unicode NFC. Rename one."
+                )
+            status = _admit(entry, root, selection)
+            if stat.S_ISREG(status.st_mode):
+                files[prefix + name] = File(entry.path, status)
+            elif any(os.path.samestat(status, outer) for outer in above):
+                raise InputError(f"{entry.path} links to a folder that holds it. Use --exclude.")
+            elif not (store and os.path.samestat(status, store)):
+                visit(entry.path, f"{prefix}{name}/", (*above, status))
+
+    try:
+        visit(str(folder), "", (folder.stat(),))
+    except (PermissionError, FileNotFoundError) as error:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
+    return files
+
+
+def _admit(entry: os.DirEntry[str], root: Path, selection: Selection) -> os.stat_result:
+    real_name = entry.name
+    if _UNLISTABLE.search(entry.name):
+        raise InputError(
+            f"{entry.path!a} has a line break, a backslash or bytes that are not UTF-8 in its name. "
+            "Rename it or use --exclude."
+        )
+    if entry.is_symlink():
+        if not os.path.exists(entry.path):
+            raise InputError(f"{entry.path} is a link to nothing. Fetch what it names, or use --exclude.")
+        target = Path(entry.path).resolve()
+        if not selection.follow_links and not stays_inside(target, root):
+            raise InputError(
+                f"{entry.path} is a link that leads out of the folder. Allow it with --follow-links."
+            )
+        real_name = target.name
+    status = entry.stat()
+    if stat.S_ISREG(status.st_mode):
+        if (entry.name[0] == "." or real_name[0] == ".") and any(map(is_env_file, (entry.name, real_name))):
+            raise InputError(f"{entry.path} may hold secrets. Leave it out with --exclude {entry.name}")
+    elif not stat.S_ISDIR(status.st_mode):
+        raise not_a_file(entry.path)
+    return status
+
+
+def _refuse_keys(path: str, data: bytes) -> None:
+    if holds_private_key(data):
+        raise InputError(f"{path} holds a private key. Leave it out with --exclude {os.path.basename(path)}")
+
+
+def put_files(batch: Hasher, files: Iterable[File], *, screened: bool = False) -> dict[str, Stored]:
+    """Store files, the large ones several at a time. The answer is by path."""
+    sizes = {file.path: file.status.st_size for file in files}
+    screen = _refuse_keys if screened else None
+    with task("Ingesting", sum(sizes.values())) as advance:
+        small = sorted(path for path, size in sizes.items() if size < SMALL)
+        stored = {path: batch.put_file(path, advance, screen) for path in small}
+        large = [path for path in sizes if path not in stored]
+        results = parallel(lambda path: batch.put_file(path, advance, screen), large)
+    return stored | dict(zip(large, results, strict=True))
+
+
+class Folder(NamedTuple):
+    digest: str
+    members: Members
+    files: dict[str, File]
+    stored: dict[str, Stored]
+
+
+def put_listing(batch: Hasher, members: Members) -> str:
+    listing = write_listing(members)
+    if len(listing) > limits.LISTING_BYTES:
+        raise InputError(f"A folder's listing is over the limit of {limits.LISTING_BYTES >> 20} MiB.")
+    digest = batch.put_bytes(listing).digest
+    batch.trees.add(digest)
+    return digest
+
+
+def put_folder(batch: Hasher, folder: Path, selection: Selection) -> Folder:
+    files = list_folder(folder, selection)
+    if not files:
+        raise InputError(f"{folder} holds no files, and an empty tree proves nothing.")
+    stored = put_files(batch, files.values(), screened=True)
+    members = {name: stored[file.path].digest for name, file in files.items()}
+    return Folder(put_listing(batch, members), members, files, stored)

@@ -1,0 +1,6 @@
+"""Limits on what the store accepts. docs/limits.md explains them."""
+
+TREE_MEMBERS = 1_000_000
+TREE_DEPTH = 100
+LISTING_BYTES = 256 << 20
+SEGMENT_BYTES = 256 << 20

@@ -1,0 +1,116 @@
+"""Reading a store's objects: plain files, and packs."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+from . import disk, packs
+from .hashing import is_digest
+from .index import QUERY_DIGESTS, Index
+from .packs import Table
+from .source import CORRUPT, MISSING, Look, Reading, Source, scan_files
+from .stream import Stream
+from .work import task
+
+_LISTING_PAYS_OFF = 200
+
+
+def take(found: dict[str, Reading], unpacked: Iterable[tuple[str, bytes | None]], look: Look | None) -> None:
+    """Note what a pack gave. One intact copy of an object is enough."""
+    for digest, data in unpacked:
+        if data is None:
+            found[digest] = CORRUPT
+        else:
+            found[digest] = Reading("ok", len(data), look(digest, Stream.of(data)) if look else None)
+
+
+class Objects(Source):
+    def __init__(self, root: Path, index: Index, *, sha256: bool = False) -> None:
+        self.plain_folder = root / "objects"
+        self.pack_folder = root / "packs"
+        self._index = index
+        self._sha256 = sha256
+        self._tables: dict[str, Table | None] = {}
+
+    def plain_path(self, digest: str) -> Path:
+        return self.plain_folder / digest
+
+    def pack_path(self, name: str) -> Path:
+        return self.pack_folder / f"{name}{packs.SUFFIX}"
+
+    def plain_digests(self) -> set[str]:
+        return set(filter(is_digest, disk.names(self.plain_folder)))
+
+    def pack_names(self) -> set[str]:
+        files = disk.names(self.pack_folder)
+        return set(
+            filter(is_digest, (f.removesuffix(packs.SUFFIX) for f in files if f.endswith(packs.SUFFIX)))
+        )
+
+    def digests(self) -> set[str]:
+        """Every address in the store, intact or not."""
+        return self.plain_digests().union(*(self.table(name) or () for name in self.pack_names()))
+
+    def table(self, name: str) -> Table | None:
+        """A pack's table, or None if it is damaged. A pack that is gone holds nothing."""
+        if name not in self._tables:
+            try:
+                with self.pack_path(name).open("rb") as file:
+                    file.seek(max(0, os.fstat(file.fileno()).st_size - packs.TAIL_BYTES))
+                    self._tables[name] = packs.read_table(file.read(packs.TAIL_BYTES))
+            except FileNotFoundError:
+                return {}
+        return self._tables[name]
+
+    def packs_read_for(self, digests: Collection[str]) -> list[str]:
+        """Those of the packs opened so far that hold any of these objects."""
+        return [
+            name for name, table in self._tables.items() if table and not table.keys().isdisjoint(digests)
+        ]
+
+    def follow_packs(self, written: dict[str, Table] | None = None) -> None:
+        """Bring the index in line with the packs on disk."""
+        self._tables.update(written or {})
+        self._index.follow_packs(self.pack_names, lambda name: self.table(name) or ())
+
+    def scan(self, digests: Collection[str], look: Look | None = None) -> dict[str, Reading]:
+        plain = self.plain_among(digests)
+        found = scan_files({d: self.plain_path(d) for d in plain}, look, sha256=self._sha256) if plain else {}
+        return found | self.scan_packs([d for d in digests if d not in plain], look, beyond_index=True)
+
+    def plain_among(self, digests: Collection[str]) -> set[str]:
+        if len(digests) > _LISTING_PAYS_OFF:
+            return self.plain_digests().intersection(digests)
+        return {digest for digest in digests if is_digest(digest) and self.plain_path(digest).exists()}
+
+    def scan_packs(self, digests: list[str], look: Look | None, *, beyond_index: bool) -> dict[str, Reading]:
+        found = dict.fromkeys(digests, MISSING)
+        pending = set(filter(is_digest, digests))
+        tried = set()
+        for name in self._candidates(pending, beyond_index):
+            if name in tried or not is_digest(name):
+                continue
+            tried.add(name)
+            table = self.table(name) or {}
+            if wanted := {digest: table[digest] for digest in pending.intersection(table)}:
+                self._read_pack(name, wanted, found, look)
+                pending.difference_update(digest for digest in wanted if found[digest].state == "ok")
+            if not pending:
+                break
+        return found
+
+    def _candidates(self, pending: set[str], beyond_index: bool) -> Iterator[str]:
+        order = list(pending)
+        for start in range(0, len(order), QUERY_DIGESTS):
+            if asked := [digest for digest in order[start : start + QUERY_DIGESTS] if digest in pending]:
+                yield from self._index.packs_holding(asked)
+        # The index only saves time: nothing is called missing on its word.
+        if beyond_index and pending:
+            yield from sorted(self.pack_names())
+
+    def _read_pack(self, name: str, wanted: Table, found: dict[str, Reading], look: Look | None) -> None:
+        size = sum(place.size for place in wanted.values())
+        with self.pack_path(name).open("rb", buffering=0) as file, task("Checking", size) as advance:
+            descriptor = file.fileno()
+            take(found, packs.unpack(wanted, lambda start, size: os.pread(descriptor, size, start)), look)
+            advance(size)

@@ -1,0 +1,142 @@
+"""The pack format: zstd frames of small objects, then a table of them. docs/store-format.md describes it."""
+
+import struct
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import zstandard
+
+from .hashing import sha256
+
+SMALL = 1 << 20
+"""Objects under this size are packed."""
+SUFFIX = ".pack"
+FULL_BYTES = 16 << 20
+FULL_OBJECTS = 4096
+MOST_BYTES = 2 * FULL_BYTES
+
+_FRAME_TARGET = 128 << 10
+_FRAME_LIMIT = SMALL + 2 * _FRAME_TARGET
+# A pack's first objects get a frame each, so that damage to one artifact spares its neighbours.
+# Later ones share frames, which is smaller and faster when there are thousands.
+_SOLITARY = 64
+
+_LENGTH = struct.Struct("<I")
+_ROW = struct.Struct("<32sIIII")
+_SKIPPABLE = struct.Struct("<II")
+_SKIPPABLE_MAGIC = 0x184D2A50
+_FOOTER = struct.Struct("<I8s")
+_FOOTER_MAGIC = b"provpak1"
+TAIL_BYTES = FULL_OBJECTS * _ROW.size + _FOOTER.size
+"""This much of a pack's end always holds its whole table."""
+
+
+class Place(NamedTuple):
+    frame_offset: int
+    frame_length: int
+    offset: int
+    size: int
+
+
+Table = dict[str, Place]
+
+
+class PackWriter:
+    """Collects objects and hands each finished pack, with its name and table, to `emit`."""
+
+    def __init__(self, emit: Callable[[str, bytes, Table], None]) -> None:
+        self._emit = emit
+        self._compress = zstandard.ZstdCompressor(level=3).compress
+        self._pack = bytearray()
+        self._table: Table = {}
+        self._frame = bytearray()
+        self._in_frame: dict[str, tuple[int, int]] = {}
+
+    def add(self, digest: str, data: bytes) -> None:
+        self._frame += _LENGTH.pack(len(data))
+        self._in_frame[digest] = len(self._frame), len(data)
+        self._frame += data
+        count = len(self._table) + len(self._in_frame)
+        if count <= _SOLITARY or len(self._frame) >= _FRAME_TARGET:
+            self._end_frame()
+        if count >= FULL_OBJECTS or len(self._pack) >= FULL_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        self._end_frame()
+        if not self._table:
+            return
+        table, self._table = self._table, {}
+        rows = b"".join([_ROW.pack(bytes.fromhex(digest), *place) for digest, place in table.items()])
+        rows += _FOOTER.pack(len(table), _FOOTER_MAGIC)
+        pack = b"".join((self._pack, _SKIPPABLE.pack(_SKIPPABLE_MAGIC, len(rows)), rows))
+        self._pack.clear()
+        self._emit(sha256(pack), pack, table)
+
+    def _end_frame(self) -> None:
+        if not self._in_frame:
+            return
+        frame = self._compress(self._frame)
+        for digest, (offset, size) in self._in_frame.items():
+            self._table[digest] = Place(len(self._pack), len(frame), offset, size)
+        self._pack += frame
+        self._frame.clear()
+        self._in_frame.clear()
+
+
+def read_table(tail: bytes) -> Table | None:
+    """The table at the end of a pack, or None if it is unreadable. Its rows are claims until hashed."""
+    if len(tail) < _FOOTER.size:
+        return None
+    count, magic = _FOOTER.unpack(tail[-_FOOTER.size :])
+    start = len(tail) - _FOOTER.size - count * _ROW.size
+    if magic != _FOOTER_MAGIC or start < 0:
+        return None
+    rows = _ROW.iter_unpack(tail[start : -_FOOTER.size])
+    return {row[0].hex(): Place._make(row[1:]) for row in rows}
+
+
+def unpack(table: Table, read: Callable[[int, int], bytes]) -> Iterator[tuple[str, bytes | None]]:
+    """Each object of `table` with its checked bytes, or None if they are damaged.
+
+    `read(offset, length)` gives a range of the pack. Each frame is read once.
+    """
+    decompressor = zstandard.ZstdDecompressor()
+    current, plain = None, b""
+    for (frame_offset, frame_length, offset, size), digest in sorted(zip(table.values(), table, strict=True)):
+        if current != (frame_offset, frame_length):
+            current = frame_offset, frame_length
+            plain = _expand(decompressor, read(frame_offset, min(frame_length, 2 * _FRAME_LIMIT)))
+        data = plain[offset : offset + size]
+        yield digest, data if sha256(data) == digest else None
+
+
+def slicer(pack: bytes) -> Callable[[int, int], bytes]:
+    return lambda offset, length: pack[offset : offset + length]
+
+
+def salvage(pack: bytes) -> dict[str, bytes]:
+    """Whatever can still be read from a damaged pack, found without its table and named by its hash."""
+    decompressor = zstandard.ZstdDecompressor()
+    found = {}
+    start = pack.find(zstandard.FRAME_HEADER)
+    while start >= 0:
+        plain = _expand(decompressor, pack[start : start + 2 * _FRAME_LIMIT])
+        offset = _LENGTH.size
+        while offset <= len(plain):
+            end = offset + _LENGTH.unpack_from(plain, offset - _LENGTH.size)[0]
+            if end <= len(plain) and end - offset < SMALL:
+                found[sha256(plain[offset:end])] = plain[offset:end]
+            offset = end + _LENGTH.size
+        start = pack.find(zstandard.FRAME_HEADER, start + 1)
+    return found
+
+
+def _expand(decompressor: zstandard.ZstdDecompressor, frame: bytes) -> bytes:
+    try:
+        # The library trusts a frame's stated size, and would allocate it.
+        if 0 <= zstandard.frame_content_size(frame) <= _FRAME_LIMIT:
+            return decompressor.decompress(frame)
+    except zstandard.ZstdError:
+        pass
+    return b""

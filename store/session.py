@@ -1,0 +1,118 @@
+"""Opening a store, and one locked operation on it."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from . import disk
+from .batch import Batch
+from .entries import encode_json, tree_mark
+from .errors import InputError, UnavailableError
+from .index import Index
+from .ledger import Ledger
+from .locks import hold
+from .objects import Objects
+
+FORMAT = 1
+DEFAULT_NAME = ".prov"
+_DESCRIPTION = "store.json"
+_BEFORE_CREATION = {"tmp", "ledger.lock", "lost+found", ".DS_Store"}
+
+
+def locate(path: str | os.PathLike[str] | None = None) -> Path:
+    """The store that is named, else `PROV_STORE`, else the nearest `.prov` upward, else a new one here."""
+    if named := path or os.environ.get("PROV_STORE"):
+        folder = Path(named).absolute()
+        return folder / DEFAULT_NAME if (folder / DEFAULT_NAME).is_dir() else folder
+    here = Path.cwd()
+    nearest = (folder / DEFAULT_NAME for folder in (here, *here.parents))
+    return next(filter(Path.is_dir, nearest), here / DEFAULT_NAME)
+
+
+def exists(root: Path) -> bool:
+    return (root / _DESCRIPTION).exists() or (root / "ledger").exists()
+
+
+def check_format(description: bytes, place: object) -> dict[str, Any]:
+    """The description of a store or remote, if this version can use it."""
+    try:
+        described: dict[str, Any] = json.loads(description)
+        version = described["format"]
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise UnavailableError(
+            f'{place} is damaged. If this version of prov wrote it, replace it with {{"format": {FORMAT}, '
+            '"id": "ANY-NEW-NAME"}.'
+        ) from None
+    if version != FORMAT:
+        raise InputError(
+            f"{place} is of format {version}, and this prov reads format {FORMAT}. Upgrade prov."
+        )
+    return described
+
+
+def _create(root: Path) -> None:
+    if root.is_file() or (set(disk.names(root)) - _BEFORE_CREATION and not exists(root)):
+        raise InputError(f"{root} is not a store and is not empty. Name a new folder, such as {root}/.prov")
+    absent = [folder for folder in reversed((root, *root.parents)) if not folder.exists()]
+    for folder in absent:
+        disk.make_folder(folder)
+        disk.sync_folder(folder.parent)
+    with hold(root / "ledger.lock", exclusive=True):
+        if not exists(root):
+            description = encode_json({"format": FORMAT, "id": os.urandom(8).hex()})
+            disk.replace_file(root / "tmp", root / _DESCRIPTION, description + b"\n")
+
+
+class Session:
+    """A store while its lock is held. No object or entry is deleted under anyone who holds it shared."""
+
+    def __init__(self, root: Path, *, sha256: bool) -> None:
+        path = root / _DESCRIPTION
+        self.id = str(check_format(path.read_bytes() if path.exists() else b"", path).get("id"))
+        self.root = root
+        self.scratch = root / "tmp"
+        self.index = Index(root)
+        self.objects = Objects(root, self.index, sha256=sha256)
+        self.ledger = Ledger(root)
+
+    @property
+    def writable(self) -> bool:
+        return os.access(self.root, os.W_OK)
+
+    @contextmanager
+    def batch(self) -> Iterator[Batch]:
+        """Objects to be stored when the block ends without an error, or earlier with `publish`."""
+        with disk.Staging(self.scratch) as staging:
+            self.objects.follow_packs()
+            batch = Batch(self.objects, staging, self.ledger.tombstones())
+            yield batch
+            self.publish(batch)
+
+    def publish(self, batch: Batch) -> None:
+        # Marks go first: a listing that is stored but not yet marked would pass as a plain file.
+        self.ledger.append(map(tree_mark, batch.trees))
+        batch.trees.clear()
+        batch.publish()
+
+
+@contextmanager
+def open_session(
+    root: Path, *, create: bool = False, exclusive: bool = False, sha256: bool = False
+) -> Iterator[Session]:
+    if not exists(root):
+        if not create:
+            raise InputError(
+                f"There is no store at {root}. `prov ingest` creates one; --store names another."
+            )
+        _create(root)
+    session = Session(root, sha256=sha256)
+    with ExitStack() as held:
+        # Everyone passes the gate, so a waiting deleter is not starved by a run of overlapping readers.
+        with hold(root / "gate.lock", exclusive=exclusive):
+            held.enter_context(hold(root / "store.lock", exclusive=exclusive))
+        if create and not (root / ".gitignore").exists():
+            disk.replace_file(session.scratch, root / ".gitignore", b"*\n")
+        yield session
