@@ -1,4 +1,4 @@
-"""Builders of small synthetic models, videos and pointers, as bytes. The same arguments give the same bytes."""
+"""Builders of small synthetic models, videos and pointers, as bytes."""
 
 import hashlib
 import json

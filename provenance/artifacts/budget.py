@@ -44,8 +44,8 @@ class Budget:
 
     def _bomb(self, content: str) -> MalformedError:
         return MalformedError(
-            f"looks like a decompression bomb: its first {self._stream.position:,} bytes expand to {content}; "
-            "if it is genuine, bind it uncompressed"
+            f"looks like a decompression bomb: its first {self._stream.position:,} bytes expand to "
+            f"{content}; if it is genuine, bind it uncompressed"
         )
 
 

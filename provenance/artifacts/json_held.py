@@ -60,7 +60,8 @@ def parse(data: bytes) -> Any:
     try:
         return _DECODER.decode(data.decode())
     except json.JSONDecodeError as error:
-        if error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated"):
+        left = len(error.doc.rstrip()) - error.pos
+        if left <= 0 or error.msg.startswith("Unterminated") or ("uXXXX" in error.msg and left <= 5):
             raise JsonError(CUT, _lines(data)) from None
         fault = error.msg.removesuffix(" at")
         raise JsonError(f"{fault[0].lower()}{fault[1:]} at column {error.colno}", error.lineno) from None

@@ -1,7 +1,7 @@
 """JSON Lines, a record at a time. A JSON document is the case of one record, which may span lines."""
 
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any, Protocol
 
@@ -82,32 +82,49 @@ class Records:
         return self._request.identities - self._sought
 
     def _read_record(self, line: bytes, file: "io.BufferedReader[_Chunks]") -> None:
+        """If the first line opens a value and does not close it, the whole file must be that value."""
+        rest_of_file = () if self._count else iter(lambda: file.read(_PIECE), b"")
+        if len(line) > limits.HELD_JSON_BYTES:
+            self._stream(chain([line], _rest_of_line(line, file)), rest_of_file)
+            return
         try:
-            too_long = len(line) > limits.HELD_JSON_BYTES
-            self._read_value(line, _rest_of_line(line, file) if too_long else None)
+            self._read_value(line)
         except JsonError as error:
-            if self._count or error.fault != json_held.CUT or len(line) > limits.HELD_JSON_BYTES:
+            if self._count:
                 raise
-            # The first line opens a value and does not close it, so the whole file must be that value.
+            following = file.read(2)
+            if following == b'{"' and not _awaits_value(line):
+                self.format = "jsonl"
+                raise
+            if error.fault != json_held.CUT:
+                raise
             self._spans_lines = True
-            data = line + file.read(limits.HELD_JSON_BYTES + 1 - len(line))
-            too_long = len(data) > limits.HELD_JSON_BYTES
-            self._read_value(data, iter(lambda: file.read(_PIECE), b"") if too_long else None)
+            data = line + following + file.read(limits.HELD_JSON_BYTES + 1 - len(line))
+            if len(data) > limits.HELD_JSON_BYTES:
+                self._stream(chain([data], rest_of_file))
+            else:
+                self._read_value(data)
 
-    def _read_value(self, data: bytes, rest: Iterator[bytes] | None) -> None:
-        if rest or (values := json_held.count_values(data)) > limits.HELD_JSON_VALUES:
-            from . import json_streamed
+    def _read_value(self, data: bytes) -> None:
+        values = json_held.count_values(data)
+        if values > limits.HELD_JSON_VALUES:
+            self._stream([data])
+            return
+        self._budget.spend(values)
+        value = json_held.parse(data)
+        if self._sought:
+            json_held.strike_identities(value, self._sought)
+        if self._request.keep:
+            self._keep(data, value)
+        self._count += 1
 
-            json_streamed.check(chain([data], rest or ()), self._sought, self._budget)
-            self._last = None
-            self._tallies.clear()
-        else:
-            self._budget.spend(values)
-            value = json_held.parse(data)
-            if self._sought:
-                json_held.strike_identities(value, self._sought)
-            if self._request.keep:
-                self._keep(data, value)
+    def _stream(self, chunks: Iterable[bytes], more: Iterable[bytes] = ()) -> None:
+        """A record too large to hold cannot be tallied, and a tally without it would be wrong."""
+        from . import json_streamed
+
+        self._last = None
+        self._tallies.clear()
+        self._spans_lines |= json_streamed.check(chunks, more, self._sought, self._budget)
         self._count += 1
 
     def _keep(self, data: bytes, record: Any) -> None:
@@ -127,6 +144,11 @@ class Records:
         if error.fault == json_held.CUT:
             return MalformedError(f"is cut short: {where} ends in the middle of a JSON value")
         return MalformedError(f"has bad JSON in {where}: {error.fault}")
+
+
+def _awaits_value(line: bytes) -> bool:
+    """Whether an object on the next line could continue this one, and so need not be a record."""
+    return line.rstrip().endswith((b"[", b":")) or (b"[" in line and line.rstrip().endswith(b","))
 
 
 def _rest_of_line(piece: bytes, file: "io.BufferedReader[_Chunks]") -> Iterator[bytes]:

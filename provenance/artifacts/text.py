@@ -29,10 +29,12 @@ _COMPRESSED_CHUNK = 1 << 14
 _STRING = r'"(?:[^"\\\n]|\\.)*+"'
 _SCALAR = rf"(?:{_STRING}|-?\d++(?:\.\d++)?(?:[eE][-+]?\d++)?|true|false|null|NaN|-?Infinity)"
 _LONE_SCALAR = re.compile(_SCALAR, re.ASCII)
+_CUT_SCALAR = r'(?:"(?:[^"\\\n]|\\.?)*+|[-\d][-+.\deE]*+|tr?u?|fa?l?s?|nu?l?|Na?|-?I[nfity]*+)'
+_ENDS_VALUE = r"(?=[ \t]*+(?:[,\]\n]|\Z))"
 # JSON's tokens up to the first key, or else to the end of the sample, which may cut the last of them.
 _TOKENS = re.compile(
-    rf"(?=[\[{{])(?:[\s\[\],]|\{{\s*+\}}|{_SCALAR}(?=\s*+[,\]]))*+"
-    rf'(?:\{{\s*+(?:"|\Z)|(?:{_SCALAR}|"(?:[^"\\\n]|\\.?)*+|(?<!\[)[-+.\w]{{1,30}})?\s*+\Z)',
+    rf"(?=[\[{{])(?:[\s\[,]|(?:\]|\{{\s*+\}}|{_SCALAR}){_ENDS_VALUE})*+"
+    rf'(?:\{{\s*+(?:"|\Z)|{_CUT_SCALAR}?\Z)',
     re.ASCII,
 )
 
@@ -90,7 +92,7 @@ def _failing(error: Exception) -> Iterator[bytes]:
 
 def _looks_like_json(head: str, whole: bool) -> bool:
     """Logs, templates and TOML also begin with brackets, so the first two lines must read as JSON."""
-    lines = [line for line in map(str.strip, head.split("\n")) if line]
+    lines = [text for line in head.split("\n") if (text := line.strip(" \t\r"))]
     if not lines or _TOKENS.match("\n".join(lines[:2])):
         return True
     if len(lines) == 1:
