@@ -104,7 +104,7 @@ def test_the_costliest_records_that_are_held_fit_in_300_mib():
     nested = b'{"a":' * 49 + b"0" + b"}" * 49
     assert under_memory_cap(b"", b"[" + b",".join([nested] * 9900) + b"]\n", 9) == [None, 3, 0]
     wide = '{"a": "\N{GRINNING FACE}\\n'.encode() + b"x" * (limits.HELD_JSON_BYTES - 20) + b'"}\n'
-    assert under_memory_cap(b"", wide, 48) == [None, 3, 0]
+    assert under_memory_cap(b"", wide, 3 * limits.HELD_JSON_BYTES // limits.MIB) == [None, 3, 0]
 
 
 def test_total_expansion_is_limited(monkeypatch):
