@@ -1,0 +1,55 @@
+"""A content-addressed provenance store for AI benchmarks. Start from `Store`; docs/api.md has examples."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from .api import Store
+from .store import InputError, ProvError, RefusedError, UnavailableError
+
+if TYPE_CHECKING:
+    from .ingesting import Ingestion
+    from .recording import Recording
+    from .release import Release, ReleaseVerification, generate_key, verify_release
+    from .verifier import BindingResult, Check, Policy, Verdict, built_in_policies, load_policy
+    from .verifying import Verification
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BindingResult",
+    "Check",
+    "Ingestion",
+    "InputError",
+    "Policy",
+    "ProvError",
+    "Recording",
+    "RefusedError",
+    "Release",
+    "ReleaseVerification",
+    "Store",
+    "UnavailableError",
+    "Verdict",
+    "Verification",
+    "built_in_policies",
+    "generate_key",
+    "load_policy",
+    "verify_release",
+]
+
+# Loaded on first use, so that importing this package stays quick.
+_LAZY = {
+    "Ingestion": "ingesting",
+    "Recording": "recording",
+    "Verification": "verifying",
+    **dict.fromkeys(("Release", "ReleaseVerification", "generate_key", "verify_release"), "release"),
+    **dict.fromkeys(
+        ("BindingResult", "Check", "Policy", "Verdict", "built_in_policies", "load_policy"), "verifier"
+    ),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f".{_LAZY[name]}", __name__), name)

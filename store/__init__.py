@@ -1,9 +1,9 @@
 """Bytes by sha256, and an append-only ledger. Knows nothing of runs."""
 
-from . import disk, limits
+from . import disk, limits, upkeep
 from .batch import Batch, Hasher, Stored, not_a_file
 from .entries import Entry, LedgerView, MemoryLedger, encode_json, heads, in_order, now, tree_mark
-from .errors import InputError, ProvError, RefusedError, UnavailableError
+from .errors import InputError, ProvError, RefusedError, UnavailableError, reporting_io_errors
 from .folders import (
     LEFT_OUT,
     File,
@@ -20,7 +20,7 @@ from .folders import (
 from .hashing import is_digest, sha256, stamp
 from .ledger import Ledger
 from .session import Session, exists, locate, open_session
-from .source import CORRUPT, MISSING, WITHHELD, Look, Reading, Source, scan_files
+from .source import CORRUPT, MISSING, WITHHELD, Look, NoObjects, Reading, Source, scan_files
 from .stream import Stream
 from .trees import Members, read_listing, starts_like_listing, write_listing
 from .work import Advance, Pipe, parallel, show_progress, task
@@ -42,6 +42,7 @@ __all__ = [
     "Look",
     "Members",
     "MemoryLedger",
+    "NoObjects",
     "Pipe",
     "ProvError",
     "Reading",
@@ -71,6 +72,7 @@ __all__ = [
     "put_folder",
     "put_listing",
     "read_listing",
+    "reporting_io_errors",
     "scan_files",
     "sha256",
     "show_progress",
@@ -79,5 +81,6 @@ __all__ = [
     "stays_inside",
     "task",
     "tree_mark",
+    "upkeep",
     "write_listing",
 ]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from .hashing import is_digest, sha256
 
 _PURGES = "purges"
+_TREE = "tree/"
 
 
 def encode_json(value: object) -> bytes:
@@ -135,7 +136,10 @@ class LedgerView(ABC):
             yield from self.entries(subject)
 
     def is_tree(self, digest: str) -> bool:
-        return bool(self.entries(tree_mark(digest).subject))
+        return bool(self.entries(_TREE + digest))
+
+    def trees(self) -> list[str]:
+        return [subject.removeprefix(_TREE) for subject in self.subjects(_TREE)]
 
     def tombstones(self) -> dict[str, Entry]:
         """The purge in force for each purged object."""
@@ -152,7 +156,7 @@ class LedgerView(ABC):
 
 
 def tree_mark(digest: str) -> Entry:
-    return Entry.new(f"tree/{digest}", "tree")
+    return Entry.new(_TREE + digest, "tree")
 
 
 class MemoryLedger(LedgerView):

@@ -51,7 +51,8 @@ class Selection:
 
     exclude: tuple[str, ...] = ()
     follow_links: bool = False
-    store: Path | None = None
+    skipped: tuple[Path, ...] = ()
+    """Resolved paths that are never part of a tree, such as the store's own."""
 
     def excludes(self, name: str, relative: str) -> bool:
         globs = (glob.removeprefix("./").rstrip("/") for glob in self.exclude)
@@ -66,7 +67,7 @@ class File(NamedTuple):
 def list_folder(folder: Path, selection: Selection) -> dict[str, File]:
     """The files of a folder's tree, by their names in it."""
     root = folder.resolve()
-    store = selection.store.stat() if selection.store and selection.store.exists() else None
+    skipped = {str(path.relative_to(root)) for path in selection.skipped if path.is_relative_to(root)}
     files: dict[str, File] = {}
     visited = 0
 
@@ -79,7 +80,9 @@ def list_folder(folder: Path, selection: Selection) -> dict[str, File]:
             entries = list(scan)
         for entry in entries:
             name = entry.name if entry.name.isascii() else unicodedata.normalize("NFC", entry.name)
-            if name in LEFT_OUT or (selection.exclude and selection.excludes(name, prefix + name)):
+            if name in LEFT_OUT or prefix + name in skipped:
+                continue
+            if selection.exclude and selection.excludes(name, prefix + name):
                 continue
             if (visited := visited + 1) > limits.TREE_MEMBERS:
                 raise InputError(f"{folder} holds more than {limits.TREE_MEMBERS:,} entries. Use --exclude.")
@@ -92,7 +95,7 @@ def list_folder(folder: Path, selection: Selection) -> dict[str, File]:
                 files[prefix + name] = File(entry.path, status)
             elif any(os.path.samestat(status, outer) for outer in above):
                 raise InputError(f"{entry.path} links to a folder that holds it. Use --exclude.")
-            elif not (store and os.path.samestat(status, store)):
+            else:
                 visit(entry.path, f"{prefix}{name}/", (*above, status))
 
     try:

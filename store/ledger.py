@@ -60,11 +60,16 @@ class Ledger(LedgerView):
                 return data
         raise LedgerDamagedError(self.copies(shard, name)[0])
 
+    def segment_entries(self, shard: str, name: str) -> list[Entry]:
+        return self._parse(shard, segment_lines(self.read_segment(shard, name)))
+
     def entries(self, subject: str) -> list[Entry]:
         shard = shard_of(subject)
-        lines = self._shard(shard).get(subject_prefix(subject), {})
+        return self._parse(shard, self._shard(shard).get(subject_prefix(subject), {}).items())
+
+    def _parse(self, shard: str, lines: Iterable[tuple[bytes, str]]) -> list[Entry]:
         try:
-            return [Entry.parse(text, time) for text, time in lines.items()]
+            return [Entry.parse(text, time) for text, time in lines]
         except ValueError:
             raise LedgerDamagedError(self.folder / shard) from None
 

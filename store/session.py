@@ -10,7 +10,7 @@ from typing import Any
 from . import disk
 from .batch import Batch
 from .entries import encode_json, tree_mark
-from .errors import InputError, UnavailableError
+from .errors import InputError, UnavailableError, reporting_io_errors
 from .index import Index
 from .ledger import Ledger
 from .locks import hold
@@ -102,17 +102,18 @@ class Session:
 def open_session(
     root: Path, *, create: bool = False, exclusive: bool = False, sha256: bool = False
 ) -> Iterator[Session]:
-    if not exists(root):
-        if not create:
-            raise InputError(
-                f"There is no store at {root}. `prov ingest` creates one; --store names another."
-            )
-        _create(root)
-    session = Session(root, sha256=sha256)
-    with ExitStack() as held:
-        # Everyone passes the gate, so a waiting deleter is not starved by a run of overlapping readers.
-        with hold(root / "gate.lock", exclusive=exclusive):
-            held.enter_context(hold(root / "store.lock", exclusive=exclusive))
-        if create and not (root / ".gitignore").exists():
-            disk.replace_file(session.scratch, root / ".gitignore", b"*\n")
-        yield session
+    with reporting_io_errors():
+        if not exists(root):
+            if not create:
+                raise InputError(
+                    f"There is no store at {root}. `prov ingest` creates one; --store names another."
+                )
+            _create(root)
+        session = Session(root, sha256=sha256)
+        with ExitStack() as held:
+            # Everyone passes the gate, so a waiting deleter is not starved by a run of overlapping readers.
+            with hold(root / "gate.lock", exclusive=exclusive):
+                held.enter_context(hold(root / "store.lock", exclusive=exclusive))
+            if create and not (root / ".gitignore").exists():
+                disk.replace_file(session.scratch, root / ".gitignore", b"*\n")
+            yield session

@@ -48,6 +48,11 @@ class Source(ABC):
         return reading.seen
 
 
+class NoObjects(Source):
+    def scan(self, digests: Collection[str], look: Look | None = None) -> dict[str, Reading]:
+        return dict.fromkeys(digests, MISSING)
+
+
 def scan_files(paths: dict[str, Path], look: Look | None, *, sha256: bool = False) -> dict[str, Reading]:
     """Check plain files against the digests that they are filed under, several at a time."""
     sizes = {}

@@ -7,7 +7,7 @@ from os import utime
 from pathlib import Path
 
 from . import disk, packs
-from .entries import Entry, segment_lines, write_segment
+from .entries import write_segment
 from .hashing import sha256
 from .ledger import LedgerDamagedError
 from .packs import PackWriter, Table
@@ -173,8 +173,7 @@ def merge_segments(session: Session) -> int:
     crowded = {shard: names for shard in ledger.shards() if len(names := ledger.segments(shard)) > 1}
     merged = {}
     for shard, names in crowded.items():
-        lines = (line for name in names for line in segment_lines(ledger.read_segment(shard, name)))
-        entries = {entry.id: entry for entry in (Entry.parse(*line) for line in lines)}
+        entries = {entry.id: entry for name in names for entry in ledger.segment_entries(shard, name)}
         merged[shard] = write_segment(entries.values())
     ledger.write(merged)
     for shard, names in crowded.items():

@@ -1,0 +1,344 @@
+"""The Python API. Each method imports what it needs, so that a short command starts quickly."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from .store import InputError, Selection, locate, open_session, reporting_io_errors
+
+if TYPE_CHECKING:
+    from .comparing import Comparison
+    from .exporting import Export
+    from .ingesting import Ingestion
+    from .maintenance import Erasure, Health, Tidying
+    from .questions import Event, RunDetails, RunSummary, Uses
+    from .recording import Recording
+    from .release import Release, ReleaseVerification
+    from .syncing import Transfer
+    from .verifier import Policy
+    from .verifying import Verification
+
+StrPath = str | os.PathLike[str]
+Named = Mapping[str, StrPath]
+
+
+def several(values: str | Iterable[str]) -> tuple[str, ...]:
+    """One string is one value, and not its letters."""
+    return (values,) if isinstance(values, str) else tuple(values)
+
+
+def paths_of(values: StrPath | Iterable[StrPath]) -> list[Path]:
+    return [Path(values)] if isinstance(values, str | os.PathLike) else [Path(value) for value in values]
+
+
+def chosen_policy(policy: StrPath | None) -> Policy | None:
+    from .verifier import load_policy
+
+    return None if policy is None else load_policy(policy)
+
+
+class Store:
+    """A store: the one at `path`, else at `PROV_STORE`, else the nearest `.prov` upward, else a new one here.
+
+    The first method that writes creates it. A Store holds nothing open, and threads may share one.
+    Methods raise `InputError`, `RefusedError` or `UnavailableError`; docs/commands.md explains the options.
+    """
+
+    def __init__(self, path: StrPath | None = None) -> None:
+        self.path = locate(path)
+
+    def __repr__(self) -> str:
+        return f"Store({str(self.path)!r})"
+
+    def _selection(self, exclude: str | Iterable[str], follow_links: bool) -> Selection:
+        return Selection(several(exclude), follow_links, (self.path.resolve(),))
+
+    def ingest(
+        self,
+        *paths: StrPath,
+        repos: Named | None = None,
+        root: StrPath | None = None,
+        id: str | None = None,
+        group: str | None = None,
+        raw: bool = False,
+        as_claim: str | Iterable[str] = (),
+        ignore_paths: bool = False,
+        exclude: str | Iterable[str] = (),
+        follow_links: bool = False,
+        amend: str | Iterable[str] = (),
+        reason: str | None = None,
+        dry_run: bool = False,
+    ) -> Ingestion:
+        """Store files and folders, and record the runs that the manifests among them declare."""
+        from . import ingesting
+        from .commits import Resolver
+        from .declaring import Amendment
+        from .names import checked_name
+
+        group = None if group is None else checked_name(group, "A group")
+        options = ingesting.ManifestOptions(root, id, group, raw, several(as_claim), ignore_paths)
+        amendment, resolver = Amendment(several(amend), reason), Resolver(repos)
+        given = ingesting.check_paths(paths)
+        with ingesting.transaction(
+            self.path, self._selection(exclude, follow_links), dry_run=dry_run
+        ) as work:
+            return ingesting.ingest(work, given, options, amendment, resolver)
+
+    def ingest_run(
+        self,
+        id: str,
+        files: Named | None = None,
+        *,
+        commits: Named | None = None,
+        group: str | None = None,
+        claims: Mapping[str, Any] | None = None,
+        repos: Named | None = None,
+        exclude: str | Iterable[str] = (),
+        follow_links: bool = False,
+        amend: str | Iterable[str] = (),
+        reason: str | None = None,
+        unbind: str | Iterable[str] = (),
+        dry_run: bool = False,
+    ) -> Ingestion:
+        """Declare or extend a run with no manifest. `files` are by role, and `commits` by repository name."""
+        from . import direct, ingesting
+        from .commits import Resolver
+        from .declaring import Amendment
+
+        run, amendment = direct.new_run(id, group, claims), Amendment(several(amend), reason, several(unbind))
+        resolver = Resolver({**(repos or {}), **(commits or {})})
+        with ingesting.transaction(
+            self.path, self._selection(exclude, follow_links), dry_run=dry_run
+        ) as work:
+            work.report.stored = direct.declare(run, work.intake, files or {}, commits or {}, self.path)
+            return work.commit([run], amendment, resolver)
+
+    def record(
+        self,
+        id: str,
+        *,
+        inputs: Named | None = None,
+        outputs: Named | None = None,
+        commits: Named | None = None,
+        group: str | None = None,
+        claims: Mapping[str, Any] | None = None,
+        command: Sequence[str] | None = None,
+        exclude: str | Iterable[str] = (),
+        follow_links: bool = False,
+        amend_reason: str | None = None,
+    ) -> Recording:
+        """A context manager that records its block as a run. `command` defaults to this process's own."""
+        from .direct import new_run
+        from .recording import Recording
+
+        shown = sys.orig_argv if command is None else command
+        run, selection = new_run(id, group, claims), self._selection(exclude, follow_links)
+        return Recording(
+            self.path, run, shown, inputs or {}, outputs or {}, commits or {}, selection, amend_reason
+        )
+
+    def run(self, id: str, command: Sequence[str], **options: Any) -> Recording:
+        """Run a command and record it. The options are those of `record`."""
+        from .commands import check_command, run_command
+
+        check_command(command)
+        with self.record(id, command=command, **options) as recording:
+            run_command(command, recording)
+        return recording
+
+    def verify(
+        self,
+        *names: str,
+        all: bool = False,
+        policy: StrPath | None = None,
+        repos: Named | None = None,
+        sha256: bool = False,
+        remote: str | None = None,
+    ) -> Verification:
+        """Read every byte that these runs or groups bind, and record a verdict on each run."""
+        from . import verifying
+        from .commits import Resolver
+
+        chosen, resolver = chosen_policy(policy), Resolver(repos)
+        if remote is not None:
+            from .syncing import verify_remote
+
+            return verify_remote(self.path, remote, names, all, chosen, resolver)
+        with open_session(self.path, sha256=sha256) as session:
+            return verifying.verify(session, names, all, chosen, resolver)
+
+    def runs(self, *, group: str | None = None, verdict: str | None = None) -> list[RunSummary]:
+        from . import questions
+
+        with open_session(self.path) as session:
+            return questions.runs(session, group, verdict)
+
+    def show(self, run: str) -> RunDetails:
+        """One run, or with `RUN@N` one version of it, and what its artifacts hold."""
+        from . import questions
+
+        with open_session(self.path) as session:
+            return questions.show(session, run)
+
+    def uses(self, digest_or_commit: str) -> Uses:
+        from . import questions
+
+        with open_session(self.path) as session:
+            return questions.uses(session, digest_or_commit)
+
+    def diff(self, first: str, second: str) -> Comparison:
+        from .comparing import compare
+
+        with open_session(self.path) as session:
+            return compare(session, first, second)
+
+    def log(self, run: str | None = None) -> list[Event]:
+        from . import questions
+
+        with open_session(self.path) as session:
+            return questions.log(session, run)
+
+    def cat(self, digest: str, out: BinaryIO) -> None:
+        """Write an object's checked bytes to a binary file."""
+        from . import exporting, questions
+
+        with open_session(self.path) as session:
+            exporting.cat(session, questions.resolve_digest(session, digest), out)
+
+    def object_path(self, digest: str) -> Path:
+        """A read-only file with an object's checked bytes."""
+        from . import exporting, questions
+
+        with open_session(self.path) as session:
+            return exporting.plain_path(session, questions.resolve_digest(session, digest))
+
+    def export(self, run: str, folder: StrPath) -> Export:
+        from . import exporting
+
+        with open_session(self.path) as session:
+            return exporting.export(session, run, Path(folder))
+
+    def exclude(self, run: str, reason: str, *, group: str | None = None, undo: bool = False) -> None:
+        from . import remarks
+
+        with open_session(self.path, create=group is not None) as session:
+            remarks.exclude(session, run, reason, group, undo)
+
+    def note(self, run: str, text: str) -> None:
+        from . import remarks
+
+        with open_session(self.path) as session:
+            remarks.note(session, run, text)
+
+    def use_policy(self, policy: StrPath, group: str) -> None:
+        from . import remarks
+        from .verifier import load_policy
+
+        with open_session(self.path) as session:
+            remarks.use_policy(session, load_policy(policy), group)
+
+    def create_release(
+        self,
+        name: str,
+        runs: str | Iterable[str],
+        *,
+        key: StrPath,
+        output: StrPath,
+        passphrase: str | None = None,
+        disclose: str | Iterable[str] = (),
+        withhold: str | Iterable[str] = (),
+        external: Mapping[str, str] | None = None,
+        include_patches: bool = False,
+        previous: StrPath | None = None,
+        previous_keys: StrPath | Iterable[StrPath] = (),
+        policy: StrPath | None = None,
+        repos: Named | None = None,
+    ) -> Release:
+        """Verify runs afresh, and write them as a signed bundle: a folder, or one `.tar.zst` file."""
+        from .commits import Resolver
+        from .release import creating, keys
+        from .release.contents import Privacy
+
+        with reporting_io_errors():
+            order = creating.Order(
+                name,
+                several(runs),
+                several(disclose),
+                Privacy(several(withhold), external or {}, include_patches),
+                chosen_policy(policy),
+                keys.load_private(Path(key), passphrase),
+                Path(output),
+                None if previous is None else Path(previous),
+                [keys.load_public(path) for path in paths_of(previous_keys)],
+            )
+        with open_session(self.path) as session:
+            return creating.create(session, order, Resolver(repos))
+
+    def import_release(self, bundle: StrPath, keys: StrPath | Iterable[StrPath]) -> ReleaseVerification:
+        """Check a bundle and merge it into this store. Its runs are unverified here until `verify`."""
+        from .release.importing import import_release
+
+        return import_release(self.path, Path(bundle), paths_of(keys))
+
+    def report(self, folder: StrPath, *names: str, policy: StrPath | None = None) -> Verification:
+        """Verify runs, by default all, and write the page for them, unsigned."""
+        from .release.reporting import write_report
+
+        with open_session(self.path) as session:
+            return write_report(session, Path(folder), names, chosen_policy(policy))
+
+    def fsck(self, *, repair: bool = False, remote: str | None = None) -> Health:
+        from . import maintenance
+
+        if remote is not None and not repair:
+            raise InputError("--from goes with --repair.")
+        with open_session(self.path, exclusive=repair) as session:
+            if remote is None:
+                return maintenance.fsck(session, repair)
+            from .syncing import fetcher
+
+            return maintenance.fsck(session, repair, fetcher(session, remote))
+
+    def gc(self, *, prune: bool = False, dry_run: bool = False, grace_days: float | None = None) -> Tidying:
+        from . import maintenance
+
+        with open_session(self.path, exclusive=True) as session:
+            return maintenance.gc(
+                session, prune, dry_run, maintenance.GRACE_DAYS if grace_days is None else grace_days
+            )
+
+    def purge(self, digest: str, reason: str, *, undo: bool = False) -> Erasure:
+        from . import maintenance, questions
+
+        with open_session(self.path, exclusive=True) as session:
+            return maintenance.purge(session, questions.resolve_digest(session, digest), reason, undo)
+
+    def remotes(self) -> dict[str, str]:
+        from . import settings
+
+        with open_session(self.path) as session:
+            return settings.recall(session, "remotes")
+
+    def set_remote(self, name: str, url: str | None) -> None:
+        """Name a remote's URL, or with None forget the name."""
+        from .syncing import set_remote
+
+        with open_session(self.path, create=url is not None) as session:
+            set_remote(session, name, url)
+
+    def push(self, remote: str, *names: str, repair: bool = False) -> Transfer:
+        """Send runs or groups, by default all, to a remote."""
+        from .syncing import push
+
+        with open_session(self.path) as session:
+            return push(session, remote, names, repair)
+
+    def pull(self, remote: str, *names: str, records_only: bool = False) -> Transfer:
+        from .syncing import pull
+
+        with open_session(self.path, create=True) as session:
+            return pull(session, remote, names, records_only)

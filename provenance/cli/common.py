@@ -1,0 +1,115 @@
+"""Options and ways of printing that every command shares."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+import click
+
+from ..api import Store
+from ..names import printable
+from ..store import InputError
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+_COLOURS = {
+    **dict.fromkeys(("qualified", "ok", "witnessed", "yes"), "green"),
+    **dict.fromkeys(("unknown", "unverified", "withheld", "excluded", "warning", "cannot tell"), "yellow"),
+    **dict.fromkeys(("refused", "missing", "mismatch", "corrupt", "unresolved", "ambiguous", "dirty"), "red"),
+    **dict.fromkeys(("failed", "error", "no"), "red"),
+}
+
+
+def _choose_store(context: click.Context, _option: click.Parameter, value: str | None) -> None:
+    if value:
+        context.find_root().obj = value
+
+
+def with_store(command: Command) -> Command:
+    """Accept `--store` after the command's name too."""
+    return click.option(
+        "--store", metavar="DIR", expose_value=False, callback=_choose_store, help="The store."
+    )(command)
+
+
+def store() -> Store:
+    return Store(click.get_current_context().find_root().obj)
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+policy_option = click.option(
+    "--policy", metavar="NAME_OR_FILE", help="Use this policy instead of each run's own."
+)
+repo_option = click.option(
+    "--repo", "repos", multiple=True, metavar="NAME=DIR", help="Where commits named NAME resolve. Remembered."
+)
+
+
+def pairs(
+    values: Iterable[str], form: str, *, paths: bool = True, unnamed: str | None = None
+) -> dict[str, str]:
+    """`NAME=VALUE` arguments. A shell does not expand the `~` in them, so for paths we do."""
+    named: dict[str, str] = {}
+    for text in values:
+        name, equals, value = text.partition("=")
+        if not equals and unnamed:
+            name, value = unnamed, text
+        elif not (name and equals) or (paths and not value):
+            raise InputError(f"Expected {form}, found {text}.")
+        if name in named:
+            raise InputError(f"{name} is given twice. Each {form} needs a name of its own.")
+        named[name] = os.path.expanduser(value) if paths else value
+    return named
+
+
+def repositories(values: Iterable[str]) -> dict[str, str]:
+    return pairs(values, "NAME=DIR", unnamed="source")
+
+
+def paint(word: str, width: int = 0) -> str:
+    padded = printable(word).ljust(width)
+    colour = None if os.environ.get("NO_COLOR") else _COLOURS.get(word)
+    return click.style(padded, fg=colour, bold=word in ("qualified", "refused")) if colour else padded
+
+
+def say(text: str = "", *, err: bool = False) -> None:
+    click.echo(printable(text), err=err)
+
+
+def complain(level: str, message: str) -> None:
+    # Later lines are indented, so that a name with a line break in it cannot pose as a result.
+    click.echo(f"{paint(level)}: " + "\n  ".join(map(printable, message.split("\n"))), err=True)
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        complain("warning", warning)
+
+
+def print_json(value: object) -> None:
+    # A pipe gets the compact form, which the C encoder writes many times faster.
+    text = json.dumps(value, indent=2 if sys.stdout.isatty() else None, default=vars)
+    if "NaN" in text or "Infinity" in text:
+        text = json.dumps(json.loads(text, parse_constant=str))
+    click.echo(text)
+
+
+def print_table(rows: Sequence[Sequence[str]], *, painted: int | None = None, indent: str = "") -> None:
+    """Aligned columns that never wrap or cut a cell, so that ids and digests can be copied."""
+    widths = [min(60, max(len(printable(cell)) for cell in column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in rows:
+        sized = enumerate(zip(row, widths, strict=True))
+        cells = [
+            paint(cell, width) if n == painted else printable(cell).ljust(width) for n, (cell, width) in sized
+        ]
+        lines.append((indent + "  ".join(cells)).rstrip())
+    if lines:
+        click.echo("\n".join(lines))
+
+
+def finish(passed: bool) -> None:
+    if not passed:
+        click.get_current_context().exit(1)

@@ -1,0 +1,21 @@
+"""The one verifier. `gather` does the reading; `decide` is a pure function of what it found."""
+
+from .case import Case, open_cases
+from .decide import decide
+from .evidence import Evidence, gather
+from .policy import Policy, built_in_policies, load_policy
+from .verdict import BindingResult, Check, Verdict
+
+__all__ = [
+    "BindingResult",
+    "Case",
+    "Check",
+    "Evidence",
+    "Policy",
+    "Verdict",
+    "built_in_policies",
+    "decide",
+    "gather",
+    "load_policy",
+    "open_cases",
+]

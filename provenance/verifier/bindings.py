@@ -1,0 +1,157 @@
+"""The status of each binding, given the evidence."""
+
+from shlex import quote
+
+from ..commits import UNNAMED
+from ..git import is_commit_object
+from ..names import byte_size, counted, some
+from ..records import Binding
+from .case import Case
+from .evidence import Evidence
+from .verdict import BindingResult, Status
+
+_Outcome = tuple[Status, str, str]
+"""The status, the detail and the command that mends it."""
+
+
+def judge_bindings(case: Case, evidence: Evidence) -> list[BindingResult]:
+    bindings = case.run.bindings
+    outcomes: dict[str, _Outcome] = {}
+    # Identities lean on the verified files, and a dirty commit on its patch.
+    for binding in bindings.values():
+        if binding.kind in ("file", "tree") and binding.expected:
+            outcomes[binding.role] = _content(binding, binding.expected, case, evidence)
+    files = dict(outcomes)
+    for binding in bindings.values():
+        if binding.kind == "commit":
+            outcomes[binding.role] = _commit(binding, case, evidence, files)
+        elif binding.expected is None:
+            outcomes[binding.role] = "unknown", "not recorded", ""
+        elif binding.kind == "identity":
+            outcomes[binding.role] = _identity(binding, binding.expected, case, evidence, files)
+    return [BindingResult(b.role, b.kind, b.expected, *outcomes[b.role]) for b in bindings.values()]
+
+
+def _ingest(binding: Binding) -> str:
+    return f"prov ingest --raw {quote(binding.path) if binding.path else 'FOLDER' if binding.kind == 'tree' else 'FILE'}"
+
+
+def _content(binding: Binding, digest: str, case: Case, evidence: Evidence) -> _Outcome:
+    reading = evidence.readings[digest]
+    if reading.state != "ok":
+        return _absent(binding, digest, case, evidence)
+    size = reading.size
+    if digest in evidence.trees:
+        members = evidence.trees[digest]
+        if fault := _members(binding, members, evidence):
+            return fault
+        size = sum(evidence.readings[member].size for member in members.values())
+        detail = f"{counted(len(members), 'file')}, {byte_size(size)}"
+    elif binding.kind == "tree":
+        return "mismatch", "the stored bytes are not the listing of a folder", _ingest(binding)
+    else:
+        detail = byte_size(size)
+    if binding.size not in (None, size, reading.size):
+        detail = f"declared as {binding.size:,} bytes, but the bytes with this digest are {size:,}"
+        return "mismatch", detail, f"prov ingest MANIFEST --amend {quote(case.run.id)} --reason TEXT"
+    return "ok", detail, ""
+
+
+def _absent(binding: Binding, digest: str, case: Case, evidence: Evidence) -> _Outcome:
+    state = evidence.readings[digest].state
+    if digest in evidence.purged:
+        reason = evidence.purged[digest].body.get("reason")
+        return "missing", f"these bytes were purged: {reason}", f"prov purge {digest} --undo --reason TEXT"
+    if state == "corrupt":
+        return "corrupt", "the stored bytes no longer match their digest", _ingest(binding)
+    if state == "withheld":
+        return "withheld", "left out of this release", "prov release verify BUNDLE --key KEY --with FILE"
+    if observed := case.history.observations.get(digest):
+        path, found, why = (observed.body.get(key) for key in ("path", "found", "why"))
+        detail = f"{path} has the digest {found}" + (f": {why}" if why else "")
+        return "mismatch", detail, "prov ingest --raw ORIGINAL_FILE"
+    return "missing", "no such bytes are stored", _ingest(binding)
+
+
+def _members(binding: Binding, members: dict[str, str], evidence: Evidence) -> _Outcome | None:
+    unmet = [(name, state) for name, d in members.items() if (state := evidence.readings[d].state) != "ok"]
+    status: Status
+    for status in ("corrupt", "missing", "withheld"):
+        if any(state == status for _, state in unmet):
+            named = [
+                f"{name} is {'purged' if members[name] in evidence.purged else state}"
+                for name, state in unmet
+            ]
+            return status, f"in this folder, {some(named)}", "" if status == "withheld" else _ingest(binding)
+    return None
+
+
+def _identity(
+    binding: Binding, digest: str, case: Case, evidence: Evidence, files: dict[str, _Outcome]
+) -> _Outcome:
+    stored = _content(binding, digest, case, evidence)
+    if evidence.readings[digest].state == "ok" or digest in evidence.purged:
+        return stored
+    manifests = {manifest.digest for manifest in case.run.manifests}
+    manifests.update(digest for version in case.history.versions for digest in version.objects)
+    candidates = {role: str(case.run.bindings[role].expected) for role in files}
+    candidates = {role: witness for role, witness in candidates.items() if witness not in manifests}
+    for role, witness in candidates.items():
+        if files[role][0] == "ok" and digest in evidence.inspections[witness].stated:
+            return "witnessed", f"stated by {role}", ""
+    if withheld := [
+        role for role, witness in candidates.items() if evidence.readings[witness].state == "withheld"
+    ]:
+        return "withheld", f"only withheld artifacts could state it: {some(withheld)}", ""
+    if stored[0] != "missing":
+        return stored
+    detail = "no such bytes are stored, and no verified artifact of this run states it"
+    return "missing", detail, "prov ingest --raw FILE_THAT_STATES_IT"
+
+
+def _commit(binding: Binding, case: Case, evidence: Evidence, files: dict[str, _Outcome]) -> _Outcome:
+    patch = files.get(binding.patch or "", ("missing",))[0]
+    if binding.dirty and patch not in ("ok", "withheld"):
+        if binding.patch:
+            return "dirty", f"the run came from uncommitted changes, and {binding.patch} is {patch}", ""
+        mend = f"prov run NEW_ID --commit {binding.repo or UNNAMED}=DIR -- COMMAND"
+        return "dirty", "the run came from uncommitted changes that were not captured; run it again", mend
+    if binding.expected is None:
+        return "unknown", "not recorded", ""
+    status, found, mend = _locate_commit(binding, binding.expected, case, evidence)
+    if status != "ok":
+        return status, found, mend
+    if binding.dirty:
+        detail = f"{found}, with the changes in {binding.patch}"
+        return ("ok", detail, "") if patch == "ok" else ("withheld", f"{detail}, which is withheld", "")
+    return "ok", f"{found}, {'clean' if binding.dirty is False else 'cleanliness not recorded'}", ""
+
+
+def _locate_commit(binding: Binding, expected: str, case: Case, evidence: Evidence) -> _Outcome:
+    name = quote(case.run.id)
+    give_repository = f"prov verify {name} --repo {binding.repo or UNNAMED}=DIR"
+    give_full_id = f"prov ingest MANIFEST_WITH_THE_FULL_ID --amend {name} --reason TEXT"
+    pins = case.history.pins(binding.role, expected)
+    if len(pins) > 1:
+        return "ambiguous", f"different stores pinned it to {some(sorted(pins))}", give_full_id
+    resolution = evidence.resolutions.get((case.run.id, binding.role))
+    for commit, digest in pins.items():
+        state = evidence.readings[digest].state
+        if digest in evidence.purged:
+            return _absent(binding, digest, case, evidence)
+        if state == "withheld":
+            return "withheld", f"the commit object of {commit} is left out of this release", ""
+        if is_commit_object(evidence.commits.get(digest, b""), commit):
+            return "ok", commit, ""
+        if not resolution or resolution.status != "ok":
+            status: Status = "missing" if state == "missing" else "corrupt"
+            return status, f"the stored copy of the pinned commit {commit} is {status}", give_repository
+    if resolution is None:
+        return "unresolved", "it was never pinned to a commit", give_repository
+    if resolution.status == "ok":
+        return "ok", resolution.commit, ""
+    return (
+        resolution.status,
+        resolution.detail,
+        give_full_id if resolution.status == "ambiguous" else give_repository,
+    )

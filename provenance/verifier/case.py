@@ -1,0 +1,121 @@
+"""A run as the ledger has it, with the policy that applies: all that deciding needs besides evidence."""
+
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from shlex import quote
+
+from .. import limits
+from ..history import History, load_records, policy_settings
+from ..merging import agree
+from ..records import Run
+from ..store import Entry, LedgerView, Source, UnavailableError
+from . import policy as policies
+from .policy import Policy, Rule
+from .verdict import Check
+
+
+@dataclass
+class Case:
+    history: History
+    run: Run
+    record: str | None
+    policy: Policy
+    obstacles: list[Check]
+    """What refuses the run whatever its evidence, such as a conflict."""
+    state: str
+    """Names the ledger entries that this case was built from."""
+
+    @cached_property
+    def rules(self) -> list[Rule]:
+        """The chosen policy's, after those of each manifest format, which always apply."""
+        return _rules(self.policy, tuple(self.run.formats))
+
+    @cached_property
+    def roles_read(self) -> frozenset[str]:
+        if not self.rules:
+            return frozenset()
+        from .rules import roles_of
+
+        each = [roles_of(rule) for rule in self.rules]
+        return frozenset(self.run.bindings) if None in each else frozenset().union(*filter(None, each))
+
+
+@cache
+def _rules(chosen: Policy, formats: tuple[str, ...]) -> list[Rule]:
+    return list(dict.fromkeys(rule for p in (*map(policies.of_format, formats), chosen) for rule in p.rules))
+
+
+def open_cases(
+    ledger: LedgerView,
+    records: Source,
+    histories: Iterable[History],
+    chosen: Callable[[str], Policy | None] = lambda _run_id: None,
+) -> list[Case]:
+    histories = list(histories)
+    loaded = load_records(records, (entry for history in histories for entry in history.current))
+    settings = cache(lambda group: [read_setting(e, records) for e in policy_settings(ledger, group)])
+    cases = []
+    for history in histories:
+        runs = [loaded[entry.id] for entry in history.current if entry.id in loaded]
+        run = runs[-1] if runs else Run(history.id, history.group)
+        obstacles = _obstacles(history, runs)
+        policy = chosen(history.id)
+        if policy is None and run.group and (set_policies := settings(run.group)):
+            policy = set_policies[0]
+            if len(set(set_policies)) > 1:
+                mend = f"prov policy use NAME --group {quote(run.group)}"
+                obstacles.append(
+                    Check("one_policy", False, "two stores set different policies for its group", mend)
+                )
+        record = next((e.objects[0] for e in reversed(history.current) if e.id in loaded), None)
+        cases.append(
+            Case(history, run, record, policy or _policy_of_format(run), obstacles, history.state(ledger))
+        )
+    return cases
+
+
+def _policy_of_format(run: Run) -> Policy:
+    own = [policies.of_format(name) for name in run.formats] or [policies.built_in(policies.DEFAULT)]
+    return max(own, key=lambda policy: (len(policy.require), len(policy.rules)))
+
+
+def read_setting(entry: Entry, source: Source) -> Policy:
+    """The policy that a group's setting names: a built-in one, or a stored copy of the files."""
+    name = str(entry.body.get("name"))
+    if not entry.objects and name in policies.built_in_names():
+        return policies.built_in(name)
+    stored = source.load(entry.objects[:1], limits.POLICY_DEPTH * 8 * limits.POLICY_BYTES)
+    try:
+        sources = json.loads(next(iter(stored.values()), b""))
+        if isinstance(sources, list) and all(isinstance(text, str) for text in sources):
+            return policies.from_sources(sources, f"the policy {name} of {entry.subject}")
+    except (ValueError, RecursionError):
+        pass
+    raise UnavailableError(
+        f"The policy {name} of {entry.subject} cannot be read. Set it again: `prov policy use`."
+    )
+
+
+def _obstacles(history: History, runs: list[Run]) -> list[Check]:
+    name = quote(history.id)
+    obstacles = []
+    if history.excluded:
+        mend = f"prov exclude {name} --undo --reason TEXT"
+        obstacles.append(Check("not_excluded", False, f"excluded: {history.excluded}", mend))
+    if not history.is_whole:
+        obstacles.append(
+            Check("history_whole", False, "the ledger lacks earlier entries of this run", "prov pull URL")
+        )
+    if len(runs) < len(history.current):
+        mend = f"prov ingest MANIFEST_OR_FILES --amend {name} --reason TEXT"
+        obstacles.append(Check("record_intact", False, "the run's record is missing or corrupt", mend))
+    if not all(agree(runs[0], other) for other in runs[1:]):
+        numbers = [history.versions.index(entry) + 1 for entry in history.current]
+        first, second = (quote(f"{history.id}@{number}") for number in numbers[:2])
+        detail = f"it was declared in different ways; compare them with `prov diff {first} {second}`"
+        obstacles.append(
+            Check("no_conflict", False, detail, f"prov ingest MANIFEST_OR_FILES --amend {name} --reason TEXT")
+        )
+    return obstacles

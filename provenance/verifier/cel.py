@@ -1,0 +1,124 @@
+"""The CEL runtime, the functions that prov adds to it, and the values that it can be given."""
+
+import math
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from cel_expr_python import cel
+from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional, ext_strings
+
+_UNSAFE = re.compile(r"[\x00\x01\ud800-\udfff]")
+_DIGEST = re.compile(r"(?<![0-9a-f])[0-9a-f]{64}(?![0-9a-f])")
+_NOISE = re.compile(r"^(?:[A-Z_]+: )+|(?<=ERROR: )<input>:| \[[A-Z_]+\]$")
+
+
+class EvaluationError(Exception):
+    """An expression has no value."""
+
+
+def _numbers(values: list[Any]) -> list[float]:
+    if wrong := [value for value in values if type(value) not in (int, float)]:
+        raise TypeError(f"expected numbers, found {'null' if wrong[0] is None else repr(wrong[0])}")
+    return values
+
+
+def _sum(values: list[Any]) -> float:
+    # CEL walks a map in no fixed order, and only an exact sum is the same in every order.
+    return sum(values) if all(type(value) is int for value in values) else math.fsum(_numbers(values))
+
+
+def _mean(values: list[Any]) -> float:
+    return math.fsum(_numbers(values)) / len(values)
+
+
+def _only(values: list[Any]) -> Any:
+    if len(values) != 1:
+        raise ValueError(f"expected exactly one item, found {len(values)}")
+    return values[0]
+
+
+def _near(first: float, second: float, tolerance: float) -> bool:
+    return abs(first - second) <= tolerance
+
+
+def _functions() -> list[cel.FunctionDecl]:
+    kinds = cel.Type
+    any_list = [[kinds.List(kinds.DYN)]]
+    numeric = (kinds.INT, kinds.DOUBLE)
+    table: list[tuple[str, Callable[..., Any], Any, list[list[Any]]]] = [
+        ("sum", _sum, kinds.DYN, any_list),
+        ("mean", _mean, kinds.DOUBLE, any_list),
+        ("only", _only, kinds.DYN, any_list),
+        ("near", _near, kinds.BOOL, [[a, b, c] for a in numeric for b in numeric for c in numeric]),
+        ("digestsIn", lambda text: _DIGEST.findall(text.lower()), kinds.List(kinds.STRING), [[kinds.STRING]]),
+    ]
+    return [
+        cel.FunctionDecl(
+            name, [cel.Overload(f"{name}_{n}", gives, p, impl=call) for n, p in enumerate(takes)]
+        )
+        for name, call, gives, takes in table
+    ]
+
+
+@cache
+def _environment() -> cel.Env:
+    extensions = (ext_bindings.ExtBindings, ext_lists.ExtLists, ext_math.ExtMath)
+    return cel.NewEnv(
+        variables=dict.fromkeys(("claims", "bindings", "artifacts"), cel.Type.DYN),
+        extensions=[make() for make in (*extensions, ext_optional.ExtOptional, ext_strings.ExtStrings)],
+        functions=_functions(),
+    )
+
+
+@cache
+def _compiled(text: str) -> cel.Expression:
+    return _environment().compile(text)
+
+
+def _tidy(message: object) -> str:
+    return _NOISE.sub("", str(message).partition("\n")[0]).removeprefix("<input>:")
+
+
+def syntax_error(text: str) -> str | None:
+    try:
+        _compiled(text)
+    except RuntimeError as error:
+        return _tidy(error)
+    return None
+
+
+def safe(value: Any) -> Any:
+    """A JSON value that CEL reads faithfully.
+
+    The runtime cuts text at a NUL, which would make unequal values equal, and rejects a whole document
+    for one lone surrogate or one integer beyond 64 bits.
+    """
+    kind = type(value)
+    if kind is str:
+        return value if value.isprintable() else _UNSAFE.sub(lambda c: f"\x01{ord(c[0]):04x}", value)
+    if kind is dict:
+        return {safe(key): safe(item) for key, item in value.items()}
+    if kind is list or kind is tuple:
+        return [safe(item) for item in value]
+    return f"\x01{value:x}" if kind is int and not -(2**63) <= value < 2**64 else value
+
+
+class Scope:
+    """The variables of one run. They must have passed through `safe`."""
+
+    def __init__(self, variables: dict[str, Any]) -> None:
+        self._activation = _environment().Activation(variables)
+
+    def evaluate(self, text: str) -> Any:
+        try:
+            value = _compiled(text).eval(self._activation)
+            if value.type() != cel.Type.ERROR:
+                return value.plain_value()
+            problem = _tidy(value.plain_value())
+        except (RuntimeError, TypeError, ValueError) as error:
+            problem = _tidy(error)
+        if "Iteration budget" in problem:
+            problem = "a rule may loop at most 10,000 times; use the inspector's counts and sums"
+        raise EvaluationError(problem)

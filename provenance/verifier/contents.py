@@ -1,0 +1,163 @@
+"""The checks of every policy: that models, videos, transcripts and timelines are what they claim to be."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from shlex import quote
+from typing import NamedTuple
+
+from ..artifacts import Inspection, summarise
+from ..names import brief, some
+from .case import Case
+from .evidence import SHARD_INDEX, Evidence
+from .kinds import is_text, is_weights, sort_of
+from .verdict import Check, Verdict
+
+_ALWAYS_CHECKED = ("pointer", "gguf", "safetensors", "mp4")
+_TEXT_FORMATS = ("json", "jsonl", "inspect_log")
+_NUMBERED_SHARD = re.compile(r"(.*)-(\d{1,6})-of-(\d{1,6})\.safetensors")
+_MODEL_CLAIMS = ("model", "modelId", "model_id", "model_name", "modelName", "adapter")
+
+
+class _File(NamedTuple):
+    role: str
+    name: str
+    """Its name in a tree, or its declared path."""
+    digest: str
+    inspection: Inspection
+    in_tree: bool
+
+
+def check_contents(case: Case, evidence: Evidence, verdict: Verdict) -> None:
+    """Add checks and notes to a verdict whose bindings are already judged."""
+    files: list[_File] = []
+    unread = []
+    amend = f"prov ingest MANIFEST_OR_FILES --amend {quote(verdict.id)} --reason TEXT"
+    for result in verdict.bindings:
+        if result.status != "ok" or result.kind == "commit" or not result.expected:
+            continue
+        role = result.role
+        own = [file for file in _files(role, result.expected, case, evidence) if _is_checked(file, case)]
+        files += own
+        if problems := [problem for file in own if (problem := _problem(file))]:
+            verdict.checks.append(Check(f"{role}_is_whole", False, some(problems, 3), amend))
+        elif shown := [summarise(f.inspection) for f in own if not f.name.endswith(SHARD_INDEX)]:
+            verdict.checks.append(Check(f"{role}_is_whole", True, some(shown, 3)))
+        elif role not in case.roles_read:
+            unread.append(role)
+    verdict.checks += _shards(files, case, evidence, verdict)
+    if unread:
+        verdict.notes.append(f"passes on its hash alone: {some(unread, 20)}")
+    verdict.notes += _remarks(files, unread, case, evidence)
+
+
+def _files(role: str, digest: str, case: Case, evidence: Evidence) -> Iterator[_File]:
+    if digest not in evidence.trees:
+        yield _File(role, case.run.bindings[role].path or "", digest, evidence.inspections[digest], False)
+    elif sort_of(role):
+        for name, member in evidence.trees[digest].items():
+            yield _File(role, name, member, evidence.inspections[member], True)
+
+
+def _is_checked(file: _File, case: Case) -> bool:
+    """This must depend on this run alone, not on how closely another run had the same object inspected."""
+    found, sort = file.inspection, sort_of(file.role)
+    if found.format in _ALWAYS_CHECKED:
+        return True
+    if found.format == "empty":
+        holds_data = not file.in_tree or file.name.endswith((".gguf", ".safetensors", ".mp4"))
+        # A policy that reads the file decides for itself whether it may be empty.
+        return sort not in (None, "lines") and holds_data
+    was_parsed = is_text(file.role) or (
+        file.name.endswith(SHARD_INDEX) if file.in_tree else file.role in case.roles_read
+    )
+    return was_parsed and (found.format in _TEXT_FORMATS or found.problem is not None)
+
+
+def _problem(file: _File) -> str | None:
+    problem = "is empty" if file.inspection.format == "empty" else file.inspection.problem
+    return problem and f"{file.name if file.in_tree else file.role} {problem}"
+
+
+def _shards(files: list[_File], case: Case, evidence: Evidence, verdict: Verdict) -> list[Check]:
+    sets = [*_gguf_sets(files), *_safetensors_sets(files, case, evidence)]
+    if not sets:
+        return []
+    gaps = [gap for gap in sets if gap]
+    hidden = [b for b in verdict.bindings if not b.met and b.kind != "commit" and sort_of(b.role) == "model"]
+    withheld = bool(gaps and hidden) and all(binding.status == "withheld" for binding in hidden)
+    mend = f"prov ingest --run {quote(verdict.id)} model_2=SHARD" if gaps else ""
+    return [Check("every_shard_bound", not gaps, some(gaps, 3), mend, withheld)]
+
+
+def _gguf_sets(files: list[_File]) -> Iterator[str]:
+    """For each split model, what it lacks, or nothing."""
+    sets: dict[tuple[int, int], dict[str, tuple[int, int]]] = defaultdict(dict)
+    for file in files:
+        if file.inspection.format == "gguf" and (shard := file.inspection.facts.get("shard")):
+            sets[shard["count"], shard["tensors"]][file.digest] = (
+                shard["number"],
+                file.inspection.facts["tensors"],
+            )
+    for (count, total), shards in sets.items():
+        absent = sorted(set(range(1, count + 1)) - {number for number, _ in shards.values()})
+        held = sum(tensors for _, tensors in shards.values())
+        if absent:
+            yield f"of {count} GGUF shards, these are not bound: {some([str(number) for number in absent])}"
+        elif len(shards) == count and total is not None and held != total:
+            yield f"the GGUF shards hold {held} tensors and declare {total}, so they are not of one model"
+        else:
+            yield ""
+
+
+def _safetensors_sets(files: list[_File], case: Case, evidence: Evidence) -> Iterator[str]:
+    """Shards do not name each other, so their file names and the index are all there is to go by."""
+    declared = {binding.path for binding in case.run.bindings.values() if binding.expected}
+    done = set()
+    for file in files:
+        tree = evidence.trees[str(case.run.bindings[file.role].expected)] if file.in_tree else None
+        if file.inspection.format == "safetensors" and (named := _NUMBERED_SHARD.fullmatch(file.name)):
+            stem, number, count = named.groups()
+            if (key := (file.in_tree and file.role, stem, count)) in done:
+                continue
+            done.add(key)
+            numbers = range(1, int(count) + 1)
+            wanted = [f"{stem}-{n:0{len(number)}}-of-{count}.safetensors" for n in numbers]
+            # Some publishers count from 0.
+            if f"{stem}-{0:0{len(number)}}-of-{count}.safetensors" in (tree or declared):
+                wanted = wanted[:-1]
+        elif file.in_tree and file.name.endswith(SHARD_INDEX):
+            document = file.inspection.facts.get("document")
+            weights = document.get("weight_map") if isinstance(document, dict) else None
+            names = {str(name) for name in weights.values()} if isinstance(weights, dict) else set()
+            wanted = sorted(posixpath.join(posixpath.dirname(file.name), name) for name in names)
+        else:
+            continue
+        absent = [name for name in wanted if name not in (tree or declared)]
+        yield f"{file.role} lacks {some(absent)}" if absent else ""
+
+
+def _remarks(files: list[_File], unread: list[str], case: Case, evidence: Evidence) -> Iterator[str]:
+    run = case.run
+    listings = [
+        role for role in unread if evidence.inspections[str(run.bindings[role].expected)].format == "listing"
+    ]
+    if lists := [role for role in listings if run.bindings[role].expected not in evidence.trees]:
+        yield f"a list of digests and not a stored folder, so the files in it were not checked: {some(lists)}"
+    template = run.bindings["template"].expected if "template" in run.bindings else None
+    embedded = {
+        digest
+        for f in files
+        if f.inspection.format == "gguf"
+        for digest in (f.inspection.facts.get("templates") or {}).values()
+    }
+    if template and embedded and template not in embedded:
+        yield f"the bound template differs from the one embedded in the model ({some(sorted(embedded), 2)})"
+    name = next((run.claims[key] for key in _MODEL_CLAIMS if isinstance(run.claims.get(key), str)), None)
+    if (name or "model" in run.bindings) and not any(
+        b.expected and is_weights(r) for r, b in run.bindings.items()
+    ):
+        adding = f"prov ingest --run {quote(run.id)} model=PATH"
+        subject = f"the model is only a name, {brief(name)}, and" if name else "the model"
+        yield f"{subject} is not bound by content; if you have its weights: {adding}"

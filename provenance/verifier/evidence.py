@@ -1,0 +1,133 @@
+"""Gathering evidence: all the reading that verdicts need, with each object read once."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..artifacts import Inspection, Request, inspect
+from ..commits import Resolutions, commit_bindings
+from ..store import (
+    MISSING,
+    Entry,
+    LedgerView,
+    Members,
+    Reading,
+    Source,
+    Stream,
+    read_listing,
+    starts_like_listing,
+)
+from .case import Case
+from .kinds import is_text, sort_of
+
+SHARD_INDEX = ".safetensors.index.json"
+
+_GLANCE = Request()
+_OTHER = Inspection("other")
+_COMMIT_BYTES = 16 << 20
+
+
+@dataclass
+class Evidence:
+    readings: dict[str, Reading] = field(default_factory=dict)
+    inspections: dict[str, Inspection] = field(default_factory=dict)
+    trees: dict[str, Members] = field(default_factory=dict)
+    commits: dict[str, bytes] = field(default_factory=dict)
+    """Raw commit objects, by the digest that they are stored under."""
+    purged: dict[str, Entry] = field(default_factory=dict)
+    resolutions: Resolutions = field(default_factory=dict)
+    """What repositories said of the commits that had no pin."""
+    for_rules: dict[str, Any] = field(default_factory=dict)
+    """A cache of artifacts' facts as CEL takes them."""
+
+
+def gather(
+    source: Source,
+    ledger: LedgerView,
+    cases: Iterable[Case],
+    resolutions: Resolutions | None = None,
+    *,
+    everything: bool = False,
+) -> Evidence:
+    """With `everything`, inspect each artifact in full and not only as far as a verdict needs."""
+    cases = list(cases)
+    evidence = Evidence(purged=ledger.tombstones(), resolutions=resolutions or {})
+    requests: dict[str, Request] = {}
+    pinned: set[str] = set()
+    for case in cases:
+        bound = [(b, b.expected) for b in case.run.bindings.values() if b.expected and b.kind != "commit"]
+        identities = frozenset(digest for binding, digest in bound if binding.kind == "identity")
+        for binding, digest in bound:
+            keep = everything or binding.role in case.roles_read
+            text = keep or bool(identities) or is_text(binding.role)
+            _want(requests, digest, Request(text, keep, identities) if text else _GLANCE)
+        for binding, expected in commit_bindings(case.run):
+            pinned.update(case.history.pins(binding.role, expected).values())
+
+    def look(digest: str, stream: Stream) -> Inspection | bytes:
+        if digest in pinned:
+            evidence.commits[digest] = stream.peek(_COMMIT_BYTES)
+        if starts_like_listing(stream):
+            return stream.read(stream.size)
+        return inspect(stream, requests.get(digest, _GLANCE))
+
+    _scan(source, evidence, requests.keys() | pinned, look)
+    evidence.commits = {d: raw for d, raw in evidence.commits.items() if evidence.readings[d].state == "ok"}
+    _find_trees(evidence, ledger, cases)
+    _gather_members(source, evidence, cases, requests)
+    return evidence
+
+
+def _want(requests: dict[str, Request], digest: str, request: Request) -> None:
+    other = requests.setdefault(digest, request)
+    if other is not request and other != request:
+        identities = other.identities | request.identities
+        requests[digest] = Request(other.text or request.text, other.keep or request.keep, identities)
+
+
+def _scan(source: Source, evidence: Evidence, digests: set[str], look: Any) -> None:
+    # A tombstone that arrived from elsewhere counts, even while the bytes are still here.
+    evidence.readings.update(dict.fromkeys(digests & evidence.purged.keys(), MISSING))
+    found = source.scan(digests - evidence.purged.keys(), look)
+    evidence.readings.update(found)
+    if look:
+        evidence.inspections.update((d, r.seen) for d, r in found.items() if isinstance(r.seen, Inspection))
+
+
+def _find_trees(evidence: Evidence, ledger: LedgerView, cases: list[Case]) -> None:
+    declared = {b.expected for case in cases for b in case.run.bindings.values() if b.kind == "tree"}
+    for digest, reading in evidence.readings.items():
+        if isinstance(reading.seen, bytes):
+            members = read_listing(reading.seen)
+            if members and (digest in declared or ledger.is_tree(digest)):
+                evidence.trees[digest] = members
+            evidence.inspections[digest] = Inspection("listing") if members else _OTHER
+            evidence.readings[digest] = reading._replace(seen=None)
+
+
+def _gather_members(
+    source: Source, evidence: Evidence, cases: list[Case], earlier: dict[str, Request]
+) -> None:
+    """Members of a model, video, transcript or timeline are inspected; those of other trees only hashed."""
+    requests: dict[str, Request] = {}
+    inspected = {
+        (binding.expected, is_text(role))
+        for case in (cases if evidence.trees else ())
+        for role, binding in case.run.bindings.items()
+        if binding.expected in evidence.trees and sort_of(role)
+    }
+    for tree, text in inspected:
+        for name, digest in evidence.trees[str(tree)].items():
+            keep = name.endswith(SHARD_INDEX)
+            _want(requests, digest, Request(text or keep, keep))
+    for digest in requests.keys() & earlier.keys():
+        _want(requests, digest, earlier[digest])
+    unread = (
+        set().union(*(members.values() for members in evidence.trees.values())) - evidence.readings.keys()
+    )
+    closer = {digest for digest, request in requests.items() if request != earlier.get(digest)}
+
+    def look(digest: str, stream: Stream) -> Inspection | None:
+        return inspect(stream, requests[digest]) if digest in requests else None
+
+    _scan(source, evidence, unread | closer, look if requests else None)

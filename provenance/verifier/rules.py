@@ -1,0 +1,115 @@
+"""Applying a policy's rules to one run, and showing what a failed rule compared."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from ..names import brief, some
+from .cel import EvaluationError, Scope
+from .policy import STRING, Expression, Rule
+from .verdict import Check, Verdict
+
+_ARTIFACT = re.compile(
+    rf"""{STRING}|(?<![\w])(artifacts)\b(?:\s*\.\??\s*(\w+)\b(?!\s*\()|\[["'](\w+)["']\])?"""
+)
+_TOKEN = re.compile(rf"{STRING}|&&|\|\||[=!<>]=|(?<![.\[])\?|[<>()\[\]{{}},]| in ")
+_PATH = re.compile(r"(?:\b(?:claims|bindings|artifacts)\b|\$\w+)(?:\.\w+\b(?!\())*")
+_LITERAL = re.compile(rf"{STRING}|[-+\d.e]+|true|false|null")
+_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", " in ")
+
+
+@cache
+def roles_read(expression: Expression) -> frozenset[str] | None:
+    """The roles whose artifacts an expression reads, or None if it may read any."""
+    roles = [found[2] or found[3] for found in _ARTIFACT.finditer(expression.text) if found[1]]
+    return frozenset(roles) if all(roles) else None
+
+
+def roles_of(rule: Rule) -> frozenset[str] | None:
+    each = [roles_read(e) for e in (rule.when, rule.expect, *(e for _, e in rule.figures)) if e]
+    return None if None in each else frozenset().union(*filter(None, each))
+
+
+def apply_rule(rule: Rule, scope: Scope, verdict: Verdict) -> None:
+    """Add the rule's outcome to a verdict whose bindings are already judged."""
+    try:
+        if rule.when:
+            if unreadable := _unreadable(rule, roles_read(rule.when), verdict):
+                return verdict.checks.append(unreadable)
+            if not _truth(scope, rule.when):
+                return None
+        if unreadable := _unreadable(rule, roles_of(rule), verdict):
+            return verdict.checks.append(unreadable)
+        if not _truth(scope, rule.expect):
+            compared = "; ".join(dict.fromkeys(_compared(rule.expect, scope)))
+            return verdict.checks.append(
+                Check(rule.name, False, ": ".join(filter(None, (rule.message, compared))))
+            )
+        figures = {name: _plain(scope.evaluate(expression.text)) for name, expression in rule.figures}
+    except EvaluationError as error:
+        unbound = (roles_of(rule) or frozenset()) - {b.role for b in verdict.bindings if b.expected}
+        cause = f"it needs {some(sorted(unbound))}, which is not recorded" if unbound else error
+        return verdict.checks.append(Check(rule.name, False, f"could not be evaluated: {cause}"))
+    verdict.figures.update(figures)
+    verdict.confirmed += [claim for claim in rule.confirms if claim not in verdict.confirmed]
+    return verdict.checks.append(Check(rule.name, True))
+
+
+def _plain(value: Any) -> Any:
+    return json.loads(json.dumps(value, default=str, skipkeys=True), parse_constant=str)
+
+
+def _truth(scope: Scope, expression: Expression) -> bool:
+    value = scope.evaluate(expression.text)
+    if not isinstance(value, bool):
+        raise EvaluationError(f"it gave {brief(value, 60)}, not true or false")
+    return value
+
+
+def _unreadable(rule: Rule, roles: frozenset[str] | None, verdict: Verdict) -> Check | None:
+    """A rule must not run without an artifact that it reads: `has(artifacts.x)` would quietly be false."""
+    if roles == frozenset():
+        return None
+    unmet = [
+        b for b in verdict.bindings if not b.met and b.kind != "commit" and (not roles or b.role in roles)
+    ]
+    if not unmet:
+        return None
+    withheld = all(binding.status == "withheld" for binding in unmet)
+    detail = f"needs {some([f'{binding.role} ({binding.status})' for binding in unmet])}"
+    return Check(rule.name, False, detail, withheld=withheld, blocked=not withheld)
+
+
+def _split(text: str, wanted: Callable[[str], bool]) -> list[str]:
+    """`text` cut at the wanted operators that stand outside every bracket and string."""
+    parts, depth, start = [], 0, 0
+    for token in _TOKEN.finditer(text):
+        depth += (token[0] in "([{") - (token[0] in ")]}")
+        if depth == 0 and wanted(token[0]):
+            parts.append(text[start : token.start()].strip())
+            start = token.end()
+    return [*parts, text[start:].strip()]
+
+
+def _compared(expression: Expression, scope: Scope) -> Iterator[str]:
+    """The operands of each part of a conjunction that does not hold, with their values."""
+
+    def value(text: str) -> Any:
+        return scope.evaluate(expression._replace(written=text).text)
+
+    written = re.sub(rf"({STRING})|//[^\n]*", lambda found: found[1] or "", expression.written)
+    is_conjunction = len(_split(written, lambda token: token in ("||", "?"))) == 1
+    for part in _split(written, "&&".__eq__) if is_conjunction else [written]:
+        with suppress(EvaluationError):
+            if value(part) is True:
+                continue
+        operands = _split(part, _COMPARISONS.__contains__) if is_conjunction else []
+        if len(operands) == 1 and (near := re.fullmatch(r"near\((.*)\)", part, re.DOTALL)):
+            operands = _split(near[1], ",".__eq__)[:2]
+        for operand in operands if len(operands) == 2 else _PATH.findall(part):
+            if not _LITERAL.fullmatch(operand):
+                with suppress(EvaluationError, KeyError):
+                    yield f"{' '.join(operand.split())} is {brief(_plain(value(operand)), 300)}"

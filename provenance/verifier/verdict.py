@@ -1,0 +1,93 @@
+"""What the verifier answers."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+Status = Literal[
+    "ok",
+    "witnessed",
+    "unknown",
+    "missing",
+    "mismatch",
+    "corrupt",
+    "unresolved",
+    "ambiguous",
+    "dirty",
+    "withheld",
+]
+
+
+class BindingResult(NamedTuple):
+    role: str
+    kind: str
+    expected: str | None
+    status: Status
+    detail: str = ""
+    mend: str = ""
+    """The command that would mend it."""
+
+    @property
+    def met(self) -> bool:
+        return self.status in ("ok", "witnessed", "unknown")
+
+
+class Check(NamedTuple):
+    name: str
+    passed: bool
+    detail: str = ""
+    mend: str = ""
+    withheld: bool = False
+    """It needs bytes that a release leaves out, so it neither passed nor failed on its merits."""
+    blocked: bool = False
+    """It failed only because a binding that it needs is unmet."""
+
+
+@dataclass
+class Verdict:
+    id: str
+    group: str | None
+    policy: str
+    record: str | None = None
+    bindings: list[BindingResult] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """What a qualified verdict does not cover."""
+    confirmed: list[str] = field(default_factory=list)
+    """Claims that a rule checked against an artifact. All others are as stated."""
+    figures: dict[str, Any] = field(default_factory=dict)
+    """Values that a passing rule read from the artifacts."""
+    excluded: str | None = None
+    regressed: bool = False
+
+    @property
+    def qualified(self) -> bool:
+        return self.qualifies_on_trust and not self.rests_on_word
+
+    @property
+    def qualifies_on_trust(self) -> bool:
+        """Whether nothing is wrong, if all that is withheld is taken to be right."""
+        return (
+            any(binding.expected for binding in self.bindings)
+            and all(binding.met or binding.status == "withheld" for binding in self.bindings)
+            and all(check.passed or check.withheld for check in self.checks)
+        )
+
+    @property
+    def rests_on_word(self) -> list[str]:
+        """The bindings and checks that need withheld bytes."""
+        roles = [binding.role for binding in self.bindings if binding.status == "withheld"]
+        return roles + [check.name for check in self.checks if check.withheld]
+
+    @property
+    def unmet(self) -> list[str]:
+        faults = [f"{binding.role}: {binding.status}" for binding in self.bindings if not binding.met]
+        return faults + [f"{check.name}: failed" for check in self.checks if not check.passed]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "id": self.id,
+            "qualified": self.qualified,
+            **vars(self),
+            "bindings": [binding._asdict() for binding in self.bindings],
+            "checks": [check._asdict() for check in self.checks],
+        }
