@@ -2,11 +2,13 @@
 
 import base64
 import hashlib
+import io
 import shlex
 from collections import Counter
+from functools import cache
 from importlib.resources import files
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from ..names import counted, printable, some
@@ -19,19 +21,9 @@ _EAGER_ROWS = 2000
 
 
 def render(page: Page) -> bytes:
-    templates = Environment(
-        loader=PackageLoader(__package__),
-        autoescape=True,
-        undefined=StrictUndefined,
-        finalize=_visible,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters.update(counted=counted, some=some, shell=shlex.join, anchor=anchor)
-    templates.globals.update(standings=STANDINGS, values=page_values, graph=page_graph)
     style, script = _asset("page.css"), _asset("page.js")
     groups = group_views(page)
-    html = templates.get_template("index.html").render(
+    pieces = _template().stream(
         page=page,
         groups=groups,
         totals=sum((group.totals for group in groups), Counter[str]()),
@@ -43,7 +35,25 @@ def render(page: Page) -> bytes:
             "media-src 'self'; img-src data:; base-uri 'none'; form-action 'none'"
         ),
     )
-    return html.encode()
+    # Piece by piece: as one string, a large page would take several times its size in memory.
+    html = io.BytesIO()
+    pieces.dump(html, "utf-8")
+    return html.getvalue()
+
+
+@cache
+def _template() -> Template:
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_visible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(counted=counted, some=some, shell=shlex.join, anchor=anchor)
+    templates.globals.update(standings=STANDINGS, values=page_values, graph=page_graph)
+    return templates.get_template("index.html")
 
 
 def _visible(value: object) -> object:

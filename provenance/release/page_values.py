@@ -145,4 +145,6 @@ def _text(item: Any) -> str | None:
 def _rounded(item: Any) -> str | None:
     """A long fraction is shortened, and marked as such, so that 0.99999999 does not pass for 1."""
     text = _text(item)
-    return f"≈{item:.5g}" if isinstance(item, float) and len(str(text)) > 8 else text
+    if not isinstance(item, float) or len(str(text)) <= 8:
+        return text
+    return f"≈{item:,.2f}" if 1 <= abs(item) < 1e12 else f"≈{item:.4g}"
