@@ -284,12 +284,22 @@ class Store:
 
         return import_release(self.path, Path(bundle), paths_of(keys))
 
-    def report(self, folder: StrPath, *names: str, policy: StrPath | None = None) -> Verification:
+    def report(
+        self,
+        folder: StrPath,
+        *names: str,
+        policy: StrPath | None = None,
+        withhold: str | Iterable[str] = (),
+        external: Mapping[str, str] | None = None,
+        include_patches: bool = False,
+    ) -> Verification:
         """Verify runs, by default all, and write the page for them, unsigned."""
+        from .release.contents import Privacy
         from .release.reporting import write_report
 
+        privacy = Privacy(several(withhold), external or {}, include_patches)
         with open_session(self.path) as session:
-            return write_report(session, Path(folder), names, chosen_policy(policy))
+            return write_report(session, Path(folder), names, chosen_policy(policy), privacy)
 
     def fsck(self, *, repair: bool = False, remote: str | None = None) -> Health:
         from . import maintenance

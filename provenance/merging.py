@@ -104,6 +104,9 @@ def _binding(result: Merge, old: Binding, new: Binding) -> Binding:
     if (old.kind == "commit") != (new.kind == "commit"):
         result.contradictions.append(Contradiction(f"{role}.kind", old.kind, new.kind))
         return new
+    if old.dirty and not old.patch and new.patch:
+        # Today's changes are not those that an earlier run came from.
+        result.contradictions.append(Contradiction(f"{role}.patch", "not captured", new.patch))
     if old.expected and new.expected and old.expected != new.expected:
         if old.expected.startswith(new.expected):
             expected = old.expected

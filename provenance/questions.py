@@ -158,7 +158,7 @@ def uses(session: Session, text: str) -> Uses:
 
     prefix = hex_prefix(text)
     ledger, objects = session.ledger, session.objects
-    # A commit that is not pinned yet is known only by a prefix, which may be shorter than the one asked about.
+    # An unpinned commit is known only by a prefix, which may be shorter than the one asked about.
     shorter = [prefix[:length] for length in range(7, len(prefix))]
     inside: dict[str, list[tuple[str, str]]] = {}
     for tree in ledger.trees():
@@ -168,13 +168,15 @@ def uses(session: Session, text: str) -> Uses:
     sql = """
         SELECT run_id, role, expected, 0 FROM bindings WHERE expected BETWEEN ?1 AND ?2
             AND (run_id, role) NOT IN (SELECT run_id, role FROM commits)
-        UNION SELECT run_id, role, expected, 0 FROM bindings WHERE expected IN (SELECT value FROM json_each(?3))
+        UNION SELECT run_id, role, expected, 0 FROM bindings
+            WHERE expected IN (SELECT value FROM json_each(?3))
             AND kind = 'commit' AND (run_id, role) NOT IN (SELECT run_id, role FROM commits)
         UNION SELECT run_id, role, commit_id, 0 FROM commits WHERE commit_id BETWEEN ?1 AND ?2
         UNION SELECT run_id, role, object, 0 FROM commits WHERE object BETWEEN ?1 AND ?2
         UNION SELECT id, '(record)', record, 0 FROM runs WHERE record BETWEEN ?1 AND ?2
         UNION SELECT run_id, '(manifest)', digest, 0 FROM manifests WHERE digest BETWEEN ?1 AND ?2
-        UNION SELECT run_id, role, expected, 1 FROM bindings WHERE expected IN (SELECT value FROM json_each(?4))
+        UNION SELECT run_id, role, expected, 1 FROM bindings
+            WHERE expected IN (SELECT value FROM json_each(?4))
         ORDER BY 1, 2"""
     result = Uses()
     for run_id, role, digest, is_tree in graph.query(

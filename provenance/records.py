@@ -42,6 +42,8 @@ class Execution(NamedTuple):
 
     command: list[str]
     started: str
+    watched: list[str]
+    """The roles of the outputs and commits that were declared at its start."""
     ended: str | None = None
     exit_code: int | None = None
     faults: list[str] | None = None
@@ -121,7 +123,10 @@ def _is_sound(run: Run) -> bool:
             is_digest(m.digest) and _texts([m.format, m.name, m.id or "", *m.as_claim]) for m in run.manifests
         )
         and (
-            not done or all(map(_texts, (done.command, done.faults or [], [done.started, done.ended or ""])))
+            not done
+            or all(
+                map(_texts, (done.command, done.watched, done.faults or [], [done.started, done.ended or ""]))
+            )
         )
     )
 

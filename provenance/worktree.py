@@ -139,8 +139,9 @@ class WorkTree:
         sizes = {name: path.stat().st_size for name, path in files.items()}
         if sum(sizes.values()) > limits.PATCH_BYTES:
             raise InputError(
-                f"The uncommitted files in {self.folder} are over the limit of {limits.PATCH_BYTES >> 20} MiB; the "
-                f"largest is {max(sizes, key=sizes.__getitem__)}. Declare it with --input, or add it to .gitignore."
+                f"The uncommitted files in {self.folder} are over the limit of "
+                f"{limits.PATCH_BYTES >> 20} MiB; the largest is {max(sizes, key=sizes.__getitem__)}. "
+                "Declare it with --input, or add it to .gitignore."
             )
 
     def _patch(self, environment: dict[str, str], commit: str, changed: list[str]) -> bytes:

@@ -2,6 +2,7 @@
 
 from . import disk, limits, upkeep
 from .batch import Batch, Hasher, Stored, not_a_file
+from .buckets import check_url
 from .entries import Entry, LedgerView, MemoryLedger, encode_json, heads, in_order, now, tree_mark
 from .errors import InputError, ProvError, RefusedError, UnavailableError, reporting_io_errors
 from .folders import (
@@ -19,9 +20,11 @@ from .folders import (
 )
 from .hashing import is_digest, sha256, stamp
 from .ledger import Ledger
+from .remote import Remote
 from .session import Session, exists, locate, open_session
 from .source import CORRUPT, MISSING, WITHHELD, Look, NoObjects, Reading, Source, scan_files
 from .stream import Stream
+from .transfer import download, upload
 from .trees import Members, read_listing, starts_like_listing, write_listing
 from .work import Advance, Pipe, parallel, show_progress, task
 
@@ -47,13 +50,16 @@ __all__ = [
     "ProvError",
     "Reading",
     "RefusedError",
+    "Remote",
     "Selection",
     "Session",
     "Source",
     "Stored",
     "Stream",
     "UnavailableError",
+    "check_url",
     "disk",
+    "download",
     "encode_json",
     "exists",
     "heads",
@@ -82,5 +88,6 @@ __all__ = [
     "task",
     "tree_mark",
     "upkeep",
+    "upload",
     "write_listing",
 ]

@@ -135,11 +135,13 @@ def _refuse_keys(path: str, data: bytes) -> None:
         raise InputError(f"{path} holds a private key. Leave it out with --exclude {os.path.basename(path)}")
 
 
-def put_files(batch: Hasher, files: Iterable[File], *, screened: bool = False) -> dict[str, Stored]:
+def put_files(
+    batch: Hasher, files: Iterable[File], *, screened: bool = False, label: str = "Ingesting"
+) -> dict[str, Stored]:
     """Store files, the large ones several at a time. The answer is by path."""
     sizes = {file.path: file.status.st_size for file in files}
     screen = _refuse_keys if screened else None
-    with task("Ingesting", sum(sizes.values())) as advance:
+    with task(label, sum(sizes.values())) as advance:
         small = sorted(path for path, size in sizes.items() if size < SMALL)
         stored = {path: batch.put_file(path, advance, screen) for path in small}
         large = [path for path in sizes if path not in stored]

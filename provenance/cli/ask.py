@@ -60,7 +60,7 @@ def show(run: str, as_json: bool) -> None:
         return print_json(details.to_json())
     place = f"group {details.group or _UNRECORDED}, version {details.version} of {details.versions}"
     click.echo(f"{paint(details.verdict)}  {printable(f'{details.id}  ({place})')}")
-    say("\nBindings")
+    say("Bindings", spaced=True)
     rows = []
     for binding in details.bindings:
         about = binding.get("summary", binding["detail"] if binding["status"] in ("ok", "witnessed") else "")
@@ -70,7 +70,7 @@ def show(run: str, as_json: bool) -> None:
     print_table(rows, painted=0, indent="  ")
     assessment = details.assessment
     if details.claims:
-        say("\nClaims")
+        say("Claims", spaced=True)
         marks = {key: _how_sure(key, assessment.confirmed) for key in details.claims}
         print_table([(key, marks[key], _value(value)) for key, value in details.claims.items()], indent="  ")
     remarks = [("note", text) for text in details.notes] + [
@@ -85,10 +85,10 @@ def show(run: str, as_json: bool) -> None:
             ("ran", f"{done['started']} to {_value(done['ended'])}"),
         ]
     if remarks:
-        say("\nRemarks")
+        say("Remarks", spaced=True)
         print_table(remarks, indent="  ")
     if lines := findings(assessment):
-        say(f"\nFindings now, under policy {assessment.policy}")
+        say(f"Findings now, under policy {assessment.policy}", spaced=True)
         click.echo("\n".join(lines))
     return None
 
@@ -143,14 +143,13 @@ def diff(first: str, second: str, as_json: bool) -> None:
     print_table([(name, wording[answer]) for name, answer in found.aspects.items()], indent="  ")
     for group, caveat in found.caveats.items():
         say(f"Caveat of {group}: {_value(caveat)}")
-    say("\nBindings" if found.bindings else "\nNo binding differs.")
+    say("Bindings" if found.bindings else "No binding differs.", spaced=True)
     for binding in found.bindings:
         say(f"  {binding.name}: {_value(binding.first)} -> {_value(binding.second)}")
         for file in binding.files:
-            say(
-                f"    {'added' if not file.first else 'removed' if not file.second else 'changed':7}  {file.name}"
-            )
-    say("\nClaims" if found.claims else "No claim differs.")
+            change = "added" if not file.first else "removed" if not file.second else "changed"
+            say(f"    {change:7}  {file.name}")
+    say("Claims" if found.claims else "No claim differs.", spaced=True)
     for claim in found.claims:
         say(f"  {claim.name}: {_value(claim.first)} -> {_value(claim.second)}")
     return None
@@ -184,13 +183,7 @@ def _describe(event: Event) -> tuple[str, str]:
             f": {said('reason')}" if said("reason") else ""
         )
     if event.kind == "verified":
-        where = (
-            ""
-            if said("here")
-            else f", on the remote {said('remote')}"
-            if said("remote")
-            else ", in another store"
-        )
+        where = "" if said("here") else ", on a remote" if said("remote") else ", in another store"
         unmet = f": {brief(said('unmet'))}" if said("unmet") else ""
         return "qualified" if said("qualified") else "refused", f"policy {said('policy')}{where}{unmet}"
     keys = ("role", "commit", "path", "why", "name", "digest", "reason", "text")

@@ -74,8 +74,8 @@ def paint(word: str, width: int = 0) -> str:
     return click.style(padded, fg=colour, bold=word in ("qualified", "refused")) if colour else padded
 
 
-def say(text: str = "", *, err: bool = False) -> None:
-    click.echo(printable(text), err=err)
+def say(text: str, *, err: bool = False, spaced: bool = False) -> None:
+    click.echo("\n" * spaced + printable(text), err=err)
 
 
 def complain(level: str, message: str) -> None:

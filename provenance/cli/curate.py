@@ -114,9 +114,8 @@ def check(file: str, as_json: bool) -> None:
     if as_json:
         print_json(_described(found))
     else:
-        say(
-            f"{found.name} is valid: {counted(len(found.require), 'required role')}, {counted(len(found.rules), 'rule')}."
-        )
+        roles, rules = counted(len(found.require), "required role"), counted(len(found.rules), "rule")
+        say(f"{found.name} is valid: {roles}, {rules}.")
 
 
 @policy.command()

@@ -105,7 +105,7 @@ def ingest(
             raise InputError(
                 "--commit, --claim and --unbind go with --run ID. For a manifest's commits use --repo."
             )
-        options = {
+        options: dict[str, Any] = {
             "root": root,
             "id": manifest_id,
             "raw": raw,
@@ -145,9 +145,8 @@ def _print_ingestion(result: Ingestion) -> None:
     if result.dry_run:
         say(f"Dry run: nothing was written. Read {stored}.")
     elif result.runs:
-        say(
-            f"Stored {stored}. Next: prov verify {quote(result.runs[0].id) if len(result.runs) == 1 else '--all'}"
-        )
+        target = quote(result.runs[0].id) if len(result.runs) == 1 else "--all"
+        say(f"Stored {stored}. Next: prov verify {target}")
     else:
         say(f"Stored {stored}. No run was declared.")
 

@@ -14,8 +14,8 @@ def _report(verb: str, result: Transfer, as_json: bool) -> None:
     if as_json:
         print_json(result.to_json())
     else:
-        moved = f"{counted(result.objects, 'object')} ({byte_size(result.bytes)}) and {result.entries:,} ledger entries"
-        say(f"{verb} {moved}, for {counted(result.runs, 'run')}.")
+        moved = f"{counted(result.objects, 'object')} ({byte_size(result.bytes)})"
+        say(f"{verb} {moved} and {result.entries:,} ledger entries, for {counted(result.runs, 'run')}.")
     finish(not result.problems)
 
 

@@ -67,7 +67,7 @@ def print_tally(verdicts: Sequence[Verdict], regressions: bool = False) -> None:
     if len(verdicts) > 1 or regressions:
         qualified = sum(verdict.qualified for verdict in verdicts)
         regressed = f", {sum(verdict.regressed for verdict in verdicts):,} regressed" if regressions else ""
-        say(f"\n{qualified:,} qualified, {len(verdicts) - qualified:,} refused{regressed}")
+        say(f"{qualified:,} qualified, {len(verdicts) - qualified:,} refused{regressed}", spaced=True)
 
 
 def print_verdict(

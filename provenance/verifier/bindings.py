@@ -33,7 +33,8 @@ def judge_bindings(case: Case, evidence: Evidence) -> list[BindingResult]:
 
 
 def _ingest(binding: Binding) -> str:
-    return f"prov ingest --raw {quote(binding.path) if binding.path else 'FOLDER' if binding.kind == 'tree' else 'FILE'}"
+    placeholder = "FOLDER" if binding.kind == "tree" else "FILE"
+    return f"prov ingest --raw {quote(binding.path or placeholder)}"
 
 
 def _content(binding: Binding, digest: str, case: Case, evidence: Evidence) -> _Outcome:
@@ -110,7 +111,9 @@ def _identity(
 
 
 def _commit(binding: Binding, case: Case, evidence: Evidence, files: dict[str, _Outcome]) -> _Outcome:
-    patch = files.get(binding.patch or "", ("missing",))[0]
+    if binding.dirty and not binding.patch and (watched := _watched_twin(binding, case, evidence)):
+        binding = binding._replace(dirty=watched.dirty, patch=watched.patch)
+    patch = files.get(binding.patch or "", ("missing",))[0] if case.run.execution else "missing"
     if binding.dirty and patch not in ("ok", "withheld"):
         if binding.patch:
             return "dirty", f"the run came from uncommitted changes, and {binding.patch} is {patch}", ""
@@ -125,6 +128,24 @@ def _commit(binding: Binding, case: Case, evidence: Evidence, files: dict[str, _
         detail = f"{found}, with the changes in {binding.patch}"
         return ("ok", detail, "") if patch == "ok" else ("withheld", f"{detail}, which is withheld", "")
     return "ok", f"{found}, {'clean' if binding.dirty is False else 'cleanliness not recorded'}", ""
+
+
+def _watched_twin(binding: Binding, case: Case, evidence: Evidence) -> Binding | None:
+    """What `prov run` saw of the same commit, if the command it watched wrote the manifests.
+
+    A harness calls a tree dirty for its own log files, and cannot know that the changes were captured.
+    """
+    run = case.run
+    if not (run.execution and run.manifests and binding.expected):
+        return None
+    watched = [run.bindings[role] for role in run.execution.watched if role in run.bindings]
+    outputs = {b.expected for b in watched if b.kind != "commit" and b.expected}
+    written = outputs.union(*(evidence.trees.get(digest, {}).values() for digest in outputs))
+    if not all(manifest.digest in written for manifest in run.manifests):
+        return None
+    return next(
+        (b for b in watched if b.kind == "commit" and str(b.expected).startswith(binding.expected)), None
+    )
 
 
 def _locate_commit(binding: Binding, expected: str, case: Case, evidence: Evidence) -> _Outcome:

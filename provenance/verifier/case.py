@@ -36,10 +36,10 @@ class Case:
     def roles_read(self) -> frozenset[str]:
         if not self.rules:
             return frozenset()
-        from .rules import roles_of
+        from .rules import is_among, roles_of
 
-        each = [roles_of(rule) for rule in self.rules]
-        return frozenset(self.run.bindings) if None in each else frozenset().union(*filter(None, each))
+        read = frozenset[str]().union(*map(roles_of, self.rules))
+        return frozenset(role for role in self.run.bindings if is_among(role, read))
 
 
 @cache

@@ -8,12 +8,13 @@ from .bindings import judge_bindings
 from .case import Case
 from .contents import check_contents
 from .evidence import Evidence
+from .policy import label_of
 from .verdict import BindingResult, Check, Verdict
 
 
 def decide(case: Case, evidence: Evidence) -> Verdict:
     run = case.run
-    verdict = Verdict(run.id, run.group, case.policy.name, case.record, excluded=case.history.excluded)
+    verdict = Verdict(run.id, run.group, label_of(case.policy), case.record, excluded=case.history.excluded)
     # 1. Nothing in the run's history stands against it.
     verdict.checks += case.obstacles
     # 2. Every binding resolves and matches.

@@ -31,7 +31,7 @@ _PACKAGING = {
 
 @lru_cache(maxsize=4096)
 def sort_of(role: str) -> Sort | None:
-    """The last word decides: `base_model` and `transcript_jsonl_gz` count, `model_card` and `video_audit` do not."""
+    """The last word decides: `base_model` and `transcript_jsonl_gz` count, and `video_audit` does not."""
     words = role.split("_")
     last = next((word for word in reversed(words) if word not in _PACKAGING and not word.isdigit()), "")
     for word in (last, last.rstrip("0123456789"), last.removesuffix("s")):

@@ -78,6 +78,16 @@ class Policy(NamedTuple):
     """Its own TOML, then that of each policy it extends. `from_sources` needs nothing else."""
 
 
+def label_of(policy: Policy) -> str:
+    """Its name, unless that would pass it off as a built-in policy that it is not."""
+    if policy.name not in built_in_names():
+        return policy.name
+    original = built_in(policy.name)
+    is_same = (policy.require, policy.rules) == (original.require, original.rules)
+    return policy.name if is_same else f"{policy.name} (modified)"
+
+
+@cache
 def built_in_names() -> list[str]:
     return sorted(path.stem for path in _BUILT_IN.glob("*.toml"))
 
@@ -198,7 +208,7 @@ def _rule(table: Any, definitions: tuple[tuple[str, str], ...], label: str) -> R
     when = _expression(table["when"], definitions, f"{label}: when") if "when" in table else None
     expect = _expression(table["expect"], definitions, f"{label}: expect")
     figures = table.get("figures", {}).items()
-    if table.get("confirms") and roles_read(expect) == frozenset():
+    if table.get("confirms") and not roles_read(expect):
         _fail(label, "only a rule that reads `artifacts` can confirm a claim.")
     return Rule(
         table["name"],

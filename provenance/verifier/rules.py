@@ -13,7 +13,8 @@ from .policy import STRING, Expression, Rule
 from .verdict import Check, Verdict
 
 _ARTIFACT = re.compile(
-    rf"""{STRING}|(?<![\w])(artifacts)\b(?:\s*\.\??\s*(\w+)\b(?!\s*\()|\[["'](\w+)["']\])?"""
+    rf"""{STRING}|(?<!\w)(artifacts)\b"""
+    r"""(?:\s*\.\??\s*(\w+)\b(?!\s*\()|\[["'](\w+)["'](?:\]|\s*(\+)\s*[\w.]+\]))?"""
 )
 _TOKEN = re.compile(rf"{STRING}|&&|\|\||[=!<>]=|(?<![.\[])\?|[<>()\[\]{{}},]| in ")
 _PATH = re.compile(r"(?:\b(?:claims|bindings|artifacts)\b|\$\w+)(?:\.\w+\b(?!\())*")
@@ -22,15 +23,18 @@ _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", " in ")
 
 
 @cache
-def roles_read(expression: Expression) -> frozenset[str] | None:
-    """The roles whose artifacts an expression reads, or None if it may read any."""
-    roles = [found[2] or found[3] for found in _ARTIFACT.finditer(expression.text) if found[1]]
-    return frozenset(roles) if all(roles) else None
+def roles_read(*expressions: Expression) -> frozenset[str]:
+    """The roles whose artifacts these may read. `artifacts['samples_' + x]` gives `samples_*`."""
+    uses = (found for expression in expressions for found in _ARTIFACT.finditer(expression.text) if found[1])
+    return frozenset(use[2] or (use[3] or "") + ("*" if use[4] or not use[3] else "") for use in uses)
 
 
-def roles_of(rule: Rule) -> frozenset[str] | None:
-    each = [roles_read(e) for e in (rule.when, rule.expect, *(e for _, e in rule.figures)) if e]
-    return None if None in each else frozenset().union(*filter(None, each))
+def roles_of(rule: Rule) -> frozenset[str]:
+    return roles_read(*filter(None, (rule.when, rule.expect)), *(figure for _, figure in rule.figures))
+
+
+def is_among(role: str, roles: frozenset[str]) -> bool:
+    return role in roles or any(name[-1] == "*" and role.startswith(name[:-1]) for name in roles)
 
 
 def apply_rule(rule: Rule, scope: Scope, verdict: Verdict) -> None:
@@ -50,7 +54,8 @@ def apply_rule(rule: Rule, scope: Scope, verdict: Verdict) -> None:
             )
         figures = {name: _plain(scope.evaluate(expression.text)) for name, expression in rule.figures}
     except EvaluationError as error:
-        unbound = (roles_of(rule) or frozenset()) - {b.role for b in verdict.bindings if b.expected}
+        bound = {binding.role for binding in verdict.bindings if binding.expected}
+        unbound = {role for role in roles_of(rule) - bound if role[-1] != "*"}
         cause = f"it needs {some(sorted(unbound))}, which is not recorded" if unbound else error
         return verdict.checks.append(Check(rule.name, False, f"could not be evaluated: {cause}"))
     verdict.figures.update(figures)
@@ -69,13 +74,11 @@ def _truth(scope: Scope, expression: Expression) -> bool:
     return value
 
 
-def _unreadable(rule: Rule, roles: frozenset[str] | None, verdict: Verdict) -> Check | None:
+def _unreadable(rule: Rule, roles: frozenset[str], verdict: Verdict) -> Check | None:
     """A rule must not run without an artifact that it reads: `has(artifacts.x)` would quietly be false."""
-    if roles == frozenset():
+    if not roles:
         return None
-    unmet = [
-        b for b in verdict.bindings if not b.met and b.kind != "commit" and (not roles or b.role in roles)
-    ]
+    unmet = [b for b in verdict.bindings if not b.met and b.kind != "commit" and is_among(b.role, roles)]
     if not unmet:
         return None
     withheld = all(binding.status == "withheld" for binding in unmet)

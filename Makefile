@@ -1,0 +1,40 @@
+# Each target does its own set-up. It needs only Python 3.11 or newer, git and make.
+PYTHON ?= python3
+VENV := .venv
+BIN := $(CURDIR)/$(VENV)/bin
+TOOLS := $(CURDIR)/.tools/bin
+
+.PHONY: demo test lint bench tools
+
+demo: $(VENV)/.installed
+	rm -rf build/demo
+	PATH="$(BIN):$$PATH" sh examples/demo.sh build/demo
+
+test: $(VENV)/.installed-dev
+	PATH="$(TOOLS):$$PATH" "$(BIN)/python" -m pytest -n auto --dist worksteal
+
+lint: $(VENV)/.installed-dev
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy" --strict provenance store
+
+# The benchmark times a real install, in an environment that it shares with its peers.
+bench:
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/python -m pip install -q -r benchmarks/requirements.txt
+	rm -rf build/lib
+	.venv-bench/bin/python -m pip install -q -c constraints.txt '.[remote]'
+	PATH="$(CURDIR)/.venv-bench/bin:$(TOOLS):$$PATH" .venv-bench/bin/python benchmarks/run.py $(ARGS)
+
+# SeaweedFS, cosign and rclone, for the tests and benchmarks that skip without them. Needs micromamba.
+tools:
+	test -x "$(TOOLS)/weed" || micromamba create -y -q -p "$(CURDIR)/.tools" -c conda-forge seaweedfs cosign rclone
+
+$(VENV)/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	"$(BIN)/python" -m pip install -q -c constraints.txt -e .
+	touch $@
+
+$(VENV)/.installed-dev: $(VENV)/.installed
+	"$(BIN)/python" -m pip install -q -c constraints.txt -e '.[dev,remote]'
+	touch $@

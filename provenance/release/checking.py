@@ -1,0 +1,226 @@
+"""`prov release verify`: with only a bundle and a key, work out every verdict again."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
+from ..api import chosen_policy, paths_of
+from ..exchange import silent_changes
+from ..history import RUN, History
+from ..intake import Intake, locate_given
+from ..names import some
+from ..store import Hasher, InputError, RefusedError, Selection, Stored, reporting_io_errors
+from ..verifier import Case, Check, Evidence, Policy, Verdict, decide, gather, open_cases
+from ..verifier.policy import from_sources
+from .bundle import Bundle, BundleSource, Contents, open_bundle
+from .declared import manifest_checks, read_manifests, vanished
+from .keys import load_public
+
+StrPath = str | os.PathLike[str]
+
+
+@dataclass
+class ReleasedRun:
+    verdict: Verdict
+    """Worked out here, from the bundle's bytes."""
+    called: str
+    """What the publisher says: `qualified`, `refused` or `excluded`."""
+    qualified: bool
+    """Whether the publisher and the verdict both say so, counting the signer's word if it was accepted."""
+    reasons: list[str]
+    amendments: list[str]
+    manifests: list[str]
+
+    @property
+    def id(self) -> str:
+        return self.verdict.id
+
+    def to_json(self) -> dict[str, Any]:
+        own = {key: value for key, value in vars(self).items() if key != "verdict"}
+        return {**self.verdict.to_json(), **own, "rests_on_word": self.verdict.rests_on_word}
+
+
+@dataclass
+class ReleaseVerification:
+    authentic: bool = False
+    """One of the keys signed it."""
+    intact: bool = False
+    """Its files are exactly those that were signed."""
+    follows_previous: bool | None = None
+    problems: list[str] = field(default_factory=list)
+    name: str | None = None
+    digest: str | None = None
+    created: str | None = None
+    signer: str | None = None
+    previous: dict[str, str] | None = None
+    runs: list[ReleasedRun] = field(default_factory=list)
+    withdrawn: dict[str, str] = field(default_factory=dict)
+    external: dict[str, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def qualified(self) -> bool:
+        """Whether every run that it calls qualified is."""
+        return bool(self.runs) and all(run.qualified for run in self.runs if run.called == "qualified")
+
+    @property
+    def ok(self) -> bool:
+        return self.authentic and self.intact and self.qualified and not self.problems
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "ok": self.ok,
+            "qualified": self.qualified,
+            **vars(self),
+            "runs": [run.to_json() for run in self.runs],
+        }
+
+
+@dataclass
+class Checked:
+    """A bundle that is still open, for whoever wants more of it than the result."""
+
+    result: ReleaseVerification
+    contents: Contents | None = None
+    cases: list[Case] = field(default_factory=list)
+    evidence: Evidence = field(default_factory=Evidence)
+
+
+def verify_release(
+    bundle: StrPath,
+    keys: StrPath | Iterable[StrPath],
+    *,
+    with_files: StrPath | Iterable[StrPath] = (),
+    trust_withheld: bool = False,
+    policy: StrPath | None = None,
+    previous: StrPath | None = None,
+) -> ReleaseVerification:
+    """Check a bundle against public keys that you got elsewhere. It needs no store, repository or network."""
+    public = [load_public(path) for path in paths_of(keys)]
+    with checked(Path(bundle), public, paths_of(with_files), trust_withheld, chosen_policy(policy)) as found:
+        if previous is not None and found.contents:
+            problems = _against_previous(found, found.contents, Path(previous), public)
+            found.result.follows_previous = not problems
+            found.result.problems += problems
+        return found.result
+
+
+@contextmanager
+def checked(
+    path: Path, keys: Sequence[Ed25519PublicKey], supplied: list[Path], trust: bool, policy: Policy | None
+) -> Iterator[Checked]:
+    found = Checked(result := ReleaseVerification())
+    with reporting_io_errors(), ExitStack() as held:
+        try:
+            # 1. The signature, then the types. 2. Every file, against the signed listings.
+            bundle = held.enter_context(open_bundle(path, keys))
+            said = bundle.statement
+            result.authentic, result.intact, result.problems = True, not bundle.problems, bundle.problems
+            result.name, result.digest, result.created = said.name, said.digest, said.created
+            result.signer, result.previous = said.signer, said.previous
+            if bundle.listed:
+                # 3. Every verdict.
+                _judge(bundle, found, supplied, trust, policy)
+        except RefusedError as error:
+            if not any(problem.startswith(str(error).partition(" ")[0] + " ") for problem in result.problems):
+                result.problems.append(str(error))
+        yield found
+
+
+def _judge(bundle: Bundle, found: Checked, supplied: list[Path], trust: bool, policy: Policy | None) -> None:
+    contents, result = bundle.contents(), found.result
+    source, ledger = contents.source, contents.ledger
+    if differing := sorted(
+        {subject.removeprefix(RUN) for subject in ledger.subjects(RUN)} ^ contents.runs.keys()
+    ):
+        raise RefusedError(f"The bundle's list of runs and its ledger disagree about {some(differing)}.")
+    own = set(source.paths)
+    result.warnings += _supply(source, supplied)
+
+    @cache
+    def bundled(paths: tuple[str, ...]) -> Policy:
+        try:
+            texts = [bundle.read(path, bundle.listed.get(path)).decode(errors="replace") for path in paths]
+            return from_sources(texts, "A policy in the bundle")
+        except InputError as error:
+            raise RefusedError(str(error)) from None
+
+    histories = [History(ledger, run_id) for run_id in contents.runs]
+    cases = open_cases(
+        ledger, source, histories, lambda run: policy or bundled(tuple(contents.runs[run]["policy"]))
+    )
+    evidence = gather(source, ledger, cases)
+    checks = manifest_checks(cases, read_manifests(source, cases))
+    for run_id, change in silent_changes(histories, source):
+        checks[run_id].append(Check("no_silent_change", False, change))
+    for case in cases:
+        verdict, said = decide(case, evidence), contents.runs[case.run.id]
+        verdict.checks += checks[verdict.id]
+        holds = said["state"] == "qualified" and (verdict.qualifies_on_trust if trust else verdict.qualified)
+        manifests = [manifest.name for manifest in case.run.manifests]
+        result.runs.append(
+            ReleasedRun(verdict, said["state"], holds, said["reasons"], case.history.amendments, manifests)
+        )
+    # Such as a manifest that a record no longer owns up to.
+    named = {
+        digest for entry in ledger.everything() for digest in entry.objects[:1]
+    } | evidence.readings.keys()
+    named |= {manifest.digest for case in cases for manifest in case.run.manifests}
+    if result.intact and (strays := sorted(own - named)):
+        result.problems.append(f"The bundle holds objects that no run accounts for: {some(strays, 3)}.")
+    result.withdrawn, result.external = contents.withdrawn, contents.external
+    found.contents, found.cases, found.evidence = contents, cases, evidence
+
+
+class _Keeper(Hasher):
+    """Keeps the small objects that were withheld, among them the listings of folders."""
+
+    def __init__(self, source: BundleSource) -> None:
+        super().__init__()
+        self._source = source
+
+    def put_bytes(self, data: bytes) -> Stored:
+        stored = super().put_bytes(data)
+        if stored.digest in self._source.withheld:
+            self._source.held[stored.digest] = data
+        return stored
+
+
+def _supply(source: BundleSource, paths: list[Path]) -> Iterator[str]:
+    for path in paths:
+        intake = Intake(_Keeper(source), Selection(follow_links=True))
+        intake.take([locate_given(path)])
+        intake.take_subfolders(set(source.withheld))
+        files = {stored.digest: Path(name) for name, stored in intake.files.items()}
+        source.paths = files | source.paths
+        if (files.keys() | intake.batch.trees).isdisjoint(source.withheld):
+            yield f"{path} is not, and does not hold, anything that this release leaves out."
+
+
+def _against_previous(
+    found: Checked, contents: Contents, path: Path, keys: Sequence[Ed25519PublicKey]
+) -> list[str]:
+    try:
+        with open_bundle(path, keys) as earlier:
+            if earlier.problems:
+                return [f"The previous release is not intact: {problem}" for problem in earlier.problems]
+            named = found.result.previous or {"name": "none"}
+            problems = vanished(
+                earlier.contents(),
+                {c.run.id: c.history for c in found.cases},
+                contents.source,
+                contents.withdrawn,
+            )
+            if named.get("digest") != earlier.statement.digest:
+                problems.insert(
+                    0, f"{path} is not the predecessor that this release names ({named['name']})."
+                )
+            return problems
+    except RefusedError as error:
+        return [f"The previous release is refused: {error}"]

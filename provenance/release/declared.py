@@ -1,0 +1,131 @@
+"""Checking run records against the manifests that they came from, and against the previous release."""
+
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import BinaryIO, cast
+
+from ..history import History, load_records
+from ..manifests import Declaration, Document, read_manifest
+from ..merging import lacks
+from ..names import some
+from ..records import Manifest
+from ..store import InputError, Source
+from ..verifier import Case, Check
+from .bundle import Contents
+
+CHECK = "record_holds_its_manifest"
+
+_IN_MEMORY = 16 << 20
+
+
+@contextmanager
+def _spooled(source: Source, digest: str) -> Iterator[tuple[str, BinaryIO]]:
+    with tempfile.SpooledTemporaryFile(_IN_MEMORY) as file:
+
+        def copy(chunks: Iterator[bytes]) -> None:
+            for chunk in chunks:
+                file.write(chunk)
+
+        yield (
+            source.scan([digest], lambda _, stream: copy(stream.chunks()))[digest].state,
+            cast(BinaryIO, file),
+        )
+
+
+def read_again(source: Source, manifest: Manifest) -> Declaration | str:
+    """What a stored manifest declares, or why that cannot be told."""
+    with _spooled(source, manifest.digest) as (state, file):
+        if state != "ok":
+            return state
+        document = Document(
+            file, manifest.digest, manifest.name, manifest.name, id=manifest.id, as_claim=manifest.as_claim
+        )
+        try:
+            return read_manifest(document) or "no manifest"
+        except InputError as error:
+            return f"unreadable ({error})"
+
+
+def read_manifests(source: Source, cases: list[Case]) -> dict[Manifest, Declaration | str]:
+    manifests = dict.fromkeys(manifest for case in cases for manifest in case.run.manifests)
+    return {manifest: read_again(source, manifest) for manifest in manifests}
+
+
+def manifest_checks(
+    cases: list[Case], manifests: dict[Manifest, Declaration | str]
+) -> dict[str, list[Check]]:
+    """By run id, how its record falls short of what the manifests declare."""
+    by_id = {case.run.id: case for case in cases}
+    checks: dict[str, list[Check]] = {case.run.id: [] for case in cases}
+    mend = "prov ingest MANIFEST"
+    declares = set()
+    for manifest, declaration in manifests.items():
+        for declared in declaration.runs if isinstance(declaration, Declaration) else ():
+            case = by_id.get(declared.id)
+            declares.add((manifest, declared.id))
+            # Another run may bring along an older catalog, which an amendment of this one has overtaken.
+            if (
+                case
+                and (manifest in case.run.manifests or not case.history.amendments)
+                and (lost := lacks(case.run, declared))
+            ):
+                detail = f"its record drops or contradicts what {manifest.name} declares: {some(lost)}"
+                checks[declared.id].append(Check(CHECK, False, detail, mend))
+    for case in cases:
+        for manifest in (m for m in case.run.manifests if (m, case.run.id) not in declares):
+            found = manifests[manifest]
+            why = f"is {found}" if isinstance(found, str) else "does not declare it"
+            detail = f"its manifest {manifest.name} {why}"
+            check = (
+                withheld_manifest(manifest.name) if found == "withheld" else Check(CHECK, False, detail, mend)
+            )
+            checks[case.run.id].append(check)
+    return checks
+
+
+def withheld_manifest(name: str) -> Check:
+    return Check(CHECK, False, f"its manifest {name} is withheld", withheld=True)
+
+
+def vanished(
+    previous: Contents, histories: dict[str, History], records: Source, withdrawn: Collection[str]
+) -> list[str]:
+    """How runs of the previous release have changed or gone with no amendment or exclusion."""
+    problems = []
+    before = {run_id: History(previous.ledger, run_id) for run_id in previous.runs}
+    old = load_records(previous.source, (entry for history in before.values() for entry in history.current))
+    new = load_records(records, (entry for history in histories.values() for entry in history.current))
+    for run_id, earlier in before.items():
+        if run_id not in histories:
+            problems += (
+                []
+                if run_id in withdrawn
+                else [f"{run_id} was in the previous release, and is gone with no exclusion."]
+            )
+            continue
+        later = histories[run_id]
+        known, present = ({entry.id for entry in history.entries} for history in (earlier, later))
+        if (
+            earlier.excluded
+            and not later.excluded
+            and not {entry.id for entry in earlier.exclusions} <= present
+        ):
+            problems.append(
+                f"{run_id} was excluded in the previous release, and that is gone from its history."
+            )
+        is_amended = any(entry.body.get("reason") and entry.id not in known for entry in later.versions)
+        if later.excluded or (is_amended and {entry.id for entry in earlier.current} <= present):
+            continue
+        was, now = [old.get(e.id) for e in earlier.current], [new[e.id] for e in later.current if e.id in new]
+        for record in was:
+            lost = (
+                min((lacks(run, record) for run in now), key=len, default=["its record"])
+                if record
+                else ["its record"]
+            )
+            problems += [f"{run_id} has changed with no amendment: {some(lost)}."] if lost else []
+        for role, binding in was[0].bindings.items() if was and was[0] else ():
+            pins = [history.pins(role, binding.expected or "-").keys() for history in (earlier, later)]
+            problems += [] if pins[0] <= pins[1] else [f"{run_id} is pinned to another commit as {role}."]
+    return problems

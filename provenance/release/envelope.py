@@ -1,0 +1,126 @@
+"""The DSSE envelope, and the in-toto Statement inside it."""
+
+import base64
+import json
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+
+from ..names import brief, some
+from ..store import InputError, RefusedError, encode_json, is_digest, sha256
+from .keys import fingerprint
+
+FORMAT = 1
+PAYLOAD_TYPE = "application/vnd.in-toto+json"
+STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
+PREDICATE_TYPE = f"urn:prov-store:release:v{FORMAT}"
+
+_SIGNATURES = 16
+
+
+class Statement(NamedTuple):
+    """What the publisher signed."""
+
+    digest: str
+    """Of the payload. It identifies the release."""
+    signer: str
+    subjects: dict[str, str]
+    name: str
+    created: str
+    previous: dict[str, str] | None
+    bytes: int
+    """The size of all files but the envelope. It bounds what an archive may unpack to."""
+
+
+def _signed_bytes(payload_type: str, payload: bytes) -> bytes:
+    kind = payload_type.encode(errors="replace")
+    return b"DSSEv1 %d %b %d %b" % (len(kind), kind, len(payload), payload)
+
+
+def statement_payload(subjects: dict[str, str], predicate: dict[str, Any]) -> bytes:
+    listed = [{"name": name, "digest": {"sha256": digest}} for name, digest in subjects.items()]
+    statement = {"_type": STATEMENT_TYPE, "subject": listed, "predicateType": PREDICATE_TYPE}
+    return encode_json({**statement, "predicate": predicate})
+
+
+def seal(payload: bytes, key: Ed25519PrivateKey, payload_type: str = PAYLOAD_TYPE) -> bytes:
+    signature = base64.b64encode(key.sign(_signed_bytes(payload_type, payload))).decode()
+    envelope = {
+        "payloadType": payload_type,
+        "payload": base64.b64encode(payload).decode(),
+        "signatures": [{"keyid": fingerprint(key.public_key()), "sig": signature}],
+    }
+    return json.dumps(envelope, indent=2).encode() + b"\n"
+
+
+def _decode(text: str) -> bytes:
+    return base64.b64decode(text.replace("-", "+").replace("_", "/") + "=" * (-len(text) % 4), validate=True)
+
+
+def unseal(envelope: bytes, keys: Sequence[Ed25519PublicKey]) -> Statement:
+    """Check the signature, and only then read what it covers."""
+    try:
+        outer = json.loads(envelope)
+        payload_type, payload = outer["payloadType"], _decode(outer["payload"])
+        signed = _signed_bytes(payload_type, payload)
+        signatures = [(_decode(s["sig"]), str(s.get("keyid"))) for s in outer["signatures"][:_SIGNATURES]]
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        raise RefusedError("release.dsse.json is not a DSSE envelope.") from None
+    if not signatures:
+        raise RefusedError("The envelope has no signatures.")
+    signer = next(
+        (key for key in keys for signature, _ in signatures if _signs(key, signature, signed)), None
+    )
+    if signer is None:
+        given, hinted = some([fingerprint(key) for key in keys]), some([hint[:60] for _, hint in signatures])
+        raise RefusedError(
+            f"The signature does not match the key {given}. The envelope says that it is from {hinted}. "
+            "Get the publisher's key from a place that you trust, never from the bundle."
+        )
+    if payload_type != PAYLOAD_TYPE:
+        raise RefusedError(f"The payload type is {brief(payload_type)}, not {PAYLOAD_TYPE}.")
+    try:
+        return _statement(payload, fingerprint(signer))
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        raise RefusedError("The signed payload is not the statement of a prov release.") from None
+
+
+def _signs(key: Ed25519PublicKey, signature: bytes, signed: bytes) -> bool:
+    try:
+        key.verify(signature, signed)
+    except InvalidSignature:
+        return False
+    return True
+
+
+def _statement(payload: bytes, signer: str) -> Statement:
+    raw = json.loads(payload)
+    if raw["_type"] != STATEMENT_TYPE:
+        raise RefusedError(f"The statement type is {brief(raw['_type'])}, not {STATEMENT_TYPE}.")
+    if raw["predicateType"] != PREDICATE_TYPE:
+        if newer := re.fullmatch(r"urn:prov-store:release:v(\d+)", str(raw["predicateType"])):
+            raise InputError(
+                f"This bundle is of format {newer[1]}, and this prov reads format {FORMAT}. Upgrade prov."
+            )
+        raise RefusedError(f"The predicate type is {brief(raw['predicateType'])}, not {PREDICATE_TYPE}.")
+    subjects = {subject["name"]: subject["digest"]["sha256"] for subject in raw["subject"]}
+    said = raw["predicate"]
+    previous = said["previous"] and {key: str(said["previous"][key]) for key in ("name", "digest")}
+    if (
+        len(subjects) != len(raw["subject"])
+        or not all(map(is_digest, subjects.values()))
+        or type(said["bytes"]) is not int
+    ):
+        raise ValueError
+    return Statement(
+        sha256(payload),
+        signer,
+        subjects,
+        str(said["name"]),
+        str(said["created"]),
+        previous or None,
+        said["bytes"],
+    )

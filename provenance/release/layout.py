@@ -1,0 +1,21 @@
+"""Where things lie in a bundle. docs/releases.md describes it."""
+
+import re
+
+ENVELOPE = "release.dsse.json"
+PAYLOAD_LISTING = "manifest-sha256.txt"
+TAG_LISTING = "tagmanifest-sha256.txt"
+LISTINGS = (PAYLOAD_LISTING, TAG_LISTING)
+PAGE = "index.html"
+INVENTORY = "data/release.json"
+LEDGER = "data/ledger.jsonl"
+OBJECTS = "data/objects/"
+ARCHIVE_SUFFIX = ".tar.zst"
+
+# BagIt and sha256sum disagree about `%`, line breaks and trailing spaces, so no path has them.
+is_safe_path = re.compile(r"(?:\w[\w.-]{0,199}/){0,4}\w[\w.-]{0,199}", re.ASCII).fullmatch
+
+
+def object_path(digest: str, *, is_video: bool) -> str:
+    """No file host serves these two endings as a page, so an HTML or SVG artifact cannot run."""
+    return f"{OBJECTS}{digest}.{'mp4' if is_video else 'bin'}"

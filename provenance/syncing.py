@@ -1,0 +1,277 @@
+"""`prov push`, `pull` and `verify --remote`. Objects move first, and ledgers merge by union."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import nullcontext
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from . import settings
+from .commits import Resolver, resolve_unpinned
+from .exchange import arrival_warnings, conflicts, entries_about, silent_changes
+from .history import RELEASE, RUN, History, all_histories, load_records, select
+from .names import counted, some
+from .reach import expand_trees
+from .store import (
+    Entry,
+    InputError,
+    LedgerView,
+    MemoryLedger,
+    Remote,
+    Session,
+    Source,
+    check_url,
+    download,
+    exists,
+    heads,
+    open_session,
+    reporting_io_errors,
+    tree_mark,
+    upload,
+)
+from .verifier import Check, Policy, gather, open_cases
+from .verifying import Verification, chosen_runs, judge_all
+
+
+@dataclass
+class Transfer:
+    runs: int = 0
+    objects: int = 0
+    bytes: int = 0
+    entries: int = 0
+    problems: list[str] = field(default_factory=list)
+    """Damage that was met. Everything else has still moved."""
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    def count(self, sizes: dict[str, int]) -> None:
+        self.objects += len(sizes)
+        self.bytes += sum(sizes.values())
+
+    def to_json(self) -> dict[str, Any]:
+        return {"ok": self.ok, **asdict(self)}
+
+
+def set_remote(session: Session, name: str, url: str | None) -> None:
+    if url is None and name not in settings.recall(session, "remotes"):
+        raise InputError(f"No remote is named {name}. See `prov remote list`.")
+    if not re.fullmatch(r"[\w.-]+", name):
+        raise InputError("A remote's name may hold only letters, digits, dots, dashes and underscores.")
+    if url is not None:
+        check_url(url)
+    settings.remember(session, "remotes", {name: url})
+
+
+def _connect(session: Session | None, name_or_url: str, *, create: bool = False) -> Remote:
+    named = settings.recall(session, "remotes") if session else {}
+    return Remote(named.get(name_or_url, name_or_url), create=create)
+
+
+def _chosen(ledger: LedgerView, names: Sequence[str]) -> tuple[list[History], list[Entry]]:
+    histories = select(ledger, names) if names else all_histories(ledger)
+    releases = (
+        [] if names else [entry for subject in ledger.subjects(RELEASE) for entry in ledger.entries(subject)]
+    )
+    return histories, entries_about(ledger, histories) + releases
+
+
+def _papers(entries: Iterable[Entry]) -> set[str]:
+    """The objects without which these entries mean nothing: records, commits, prose and policies."""
+    return {digest for entry in entries for digest in entry.objects[:1]}
+
+
+def _bound(source: Source, histories: list[History]) -> set[str]:
+    """What any version of these runs binds, and the manifests that declared them."""
+    records = load_records(source, (entry for history in histories for entry in history.versions)).values()
+    return {digest for run in records for digest in (*run.digests(), *(m.digest for m in run.manifests))}
+
+
+def _members(trees: dict[str, dict[str, str] | None]) -> set[str]:
+    return {digest for members in trees.values() for digest in (members or {}).values()}
+
+
+def _hold_back(entries: list[Entry], reasons: dict[str, str], result: Transfer) -> list[Entry]:
+    result.problems += [
+        f"{subject.removeprefix(RUN)} was left behind: {why}." for subject, why in reasons.items()
+    ]
+    return [entry for entry in entries if entry.subject not in reasons]
+
+
+def _unreadable(entries: list[Entry], available: Collection[str]) -> dict[str, str]:
+    lost = (
+        (entry.subject, digest)
+        for entry in entries
+        for digest in entry.objects[:1]
+        if digest not in available
+    )
+    return {subject: f"its object {digest} is missing or damaged" for subject, digest in lost}
+
+
+def _name_damage(remote: Remote, result: Transfer) -> None:
+    mend = "Run `prov push --repair` from a store that has it"
+    result.problems += [f"{remote.url}/{key} is damaged. {mend}." for key in sorted(remote.damaged)]
+
+
+def push(session: Session, name_or_url: str, names: Sequence[str], repair: bool) -> Transfer:
+    ledger, objects = session.ledger, session.objects
+    histories, entries = _chosen(ledger, names)
+    remote = _connect(session, name_or_url, create=True)
+    theirs = remote.entries(repair=repair)
+    known = {entry.id for entry in theirs}
+    result = Transfer(len(histories))
+    # Tombstones go first, so that nobody fetches what is about to be erased.
+    tombstones = [entry for entry in ledger.purge_entries() if entry.id not in known]
+    remote.append(tombstones)
+    purged = MemoryLedger([*theirs, *tombstones]).tombstones().keys()
+    remote.erase(purged)
+
+    bound = _bound(objects, histories)
+    trees = expand_trees(ledger, objects, bound)
+    wanted = (_papers(entries) | bound | _members(trees)) - purged
+    held = wanted & objects.digests()
+    for digest in objects.plain_among(held & remote.plain.keys()):
+        if (
+            objects.plain_path(digest).stat().st_size != remote.plain[digest]
+            and objects.scan([digest])[digest].state == "ok"
+        ):
+            remote.damaged[f"objects/{digest}"] = None
+    if repair:
+        lost = remote.repair_packs(objects, purged)
+        result.problems += [
+            f"{digest} is lost from the remote. Push from a store that has it." for digest in lost
+        ]
+        remote.scan(wanted & remote.plain.keys())
+    replaced = {digest for digest in held if repair and f"objects/{digest}" in remote.damaged}
+    # Marks go before listings, which would otherwise pass as plain files.
+    marks = [mark for mark in map(tree_mark, sorted(trees)) if mark.id not in known]
+    remote.append(marks)
+    moved = upload(session, remote, (held - remote.digests()) | replaced)
+    result.count(moved.sizes)
+    result.problems += [
+        f"The local copy of {d} is corrupt, and was not pushed. Run `prov fsck`." for d in moved.corrupt
+    ]
+
+    fresh = [entry for entry in entries if entry.id not in known]
+    fresh = _hold_back(fresh, _unreadable(fresh, remote.digests() | purged), result)
+    remote.append(fresh)
+    result.entries = len(tombstones) + len(marks) + len(fresh)
+    _name_damage(remote, result)
+    forks = {entry.subject for entry in fresh if entry.kind == "declared"}
+    merged = MemoryLedger(entry for entry in (*theirs, *fresh) if entry.subject in forks)
+    result.warnings += conflicts(merged, remote, [subject.removeprefix(RUN) for subject in sorted(forks)])
+    return result
+
+
+def _admissible(session: Session | None, entries: Iterable[Entry]) -> list[Entry]:
+    """A remote can read this store's id in its verdicts, so a new one in that name is not ours."""
+    return [
+        e for e in entries if not (session and e.kind == "verified" and e.body.get("store") == session.id)
+    ]
+
+
+def pull(session: Session, name_or_url: str, names: Sequence[str], records_only: bool) -> Transfer:
+    from . import graph
+
+    ledger, objects = session.ledger, session.objects
+    remote = _connect(session, name_or_url)
+    theirs = MemoryLedger(_admissible(session, remote.entries()))
+    histories, entries = _chosen(theirs, names)
+    result = Transfer(len(histories))
+    entries = [entry for entry in entries if not ledger.holds(entry)]
+    # Each store lifts its own tombstones: a remote must not be able to bring a secret back.
+    purges = [
+        e
+        for e in theirs.purge_entries()
+        if e.kind == "purged" or e.body.get("digest") not in ledger.tombstones()
+    ]
+    purged = MemoryLedger([*ledger.purge_entries(), *purges]).tombstones().keys()
+    held = objects.digests()
+
+    def fetch(digests: Iterable[str]) -> None:
+        moved = download(session, remote, set(digests) - held - purged)
+        held.update(moved.sizes)
+        result.count(moved.sizes)
+        result.problems += [
+            f"The remote's copy of {digest} is damaged, and was not admitted." for digest in moved.corrupt
+        ]
+
+    fetch(_papers(entries_about(theirs, histories) + entries))
+    bound = _bound(objects, histories)
+    trees = bound.intersection(theirs.trees())
+    result.entries = len(ledger.append([*map(tree_mark, trees)]))
+    fetch(trees)
+    if not records_only:
+        fetch(bound | _members(expand_trees(ledger, objects, bound)))
+    with ledger.turn():
+        merged = MemoryLedger([*entries, *(entry for h in histories for entry in ledger.entries(h.subject))])
+        changed = silent_changes((History(merged, history.id) for history in histories), objects)
+        reasons = _unreadable(entries, held | purged) | {RUN + run_id: why for run_id, why in changed}
+        added = ledger.append([*purges, *_hold_back(entries, reasons, result)])
+    result.entries += len(added)
+    result.warnings += arrival_warnings(ledger, objects, added)
+    if kept := sorted(held & ledger.tombstones().keys()):
+        result.warnings.append(
+            f"{counted(len(kept), 'object')} that this store holds were purged elsewhere, so runs that "
+            "bind them are "
+            "refused. A remote never deletes anything here; to erase them, `prov purge` each of: "
+            f"{some(kept)}"
+        )
+    _name_damage(remote, result)
+    graph.update(session)
+    return result
+
+
+def fetcher(session: Session, name_or_url: str) -> Callable[[Collection[str]], object]:
+    remote = _connect(session, name_or_url)
+    return lambda digests: download(session, remote, set(digests) - session.ledger.tombstones().keys())
+
+
+def verify_remote(
+    root: Path,
+    name_or_url: str,
+    names: Sequence[str],
+    everything: bool,
+    policy: Policy | None,
+    resolver: Resolver,
+) -> Verification:
+    """Judge the remote's bytes. A local store, if there is one, adds its history and nothing else."""
+    with reporting_io_errors(), open_session(root) if exists(root) else nullcontext() as session:
+        remote = _connect(session, name_or_url)
+        theirs = _admissible(session, remote.entries())
+        ledger = MemoryLedger([*(session.ledger.everything() if session else ()), *theirs])
+        histories = chosen_runs(ledger, names, everything)
+        cases = open_cases(ledger, remote, histories, lambda _: policy)
+        changed = dict(silent_changes(histories, remote))
+        for case in (case for case in cases if case.run.id in changed):
+            case.obstacles.append(Check("no_silent_change", False, changed[case.run.id]))
+        if session:
+            resolver.join(session)
+        resolutions = resolve_unpinned(resolver, ((case.history, case.run) for case in cases), None)
+        result = Verification(judge_all(cases, gather(remote, ledger, cases, resolutions)))
+        result.warnings += [
+            f"{remote.url}/{key} is damaged. Run `prov push --repair`." for key in sorted(remote.damaged)
+        ]
+        if session and session.writable:
+            # History, and no mark: it says nothing of the bytes in this store.
+            local = ((History(session.ledger, verdict.id), verdict) for verdict in result.runs)
+            session.ledger.append(
+                Entry.new(
+                    history.subject,
+                    "verified",
+                    {
+                        "qualified": v.qualified,
+                        "remote": True,
+                        "record": v.record,
+                        "policy": v.policy,
+                        "unmet": v.unmet[:20],
+                    },
+                    after=[entry for entry in heads(history.of("verified")) if entry.body.get("remote")],
+                )
+                for history, v in local
+                if history.exists
+            )
+        return result

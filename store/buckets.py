@@ -1,0 +1,90 @@
+"""Places that hold bytes under keys: a folder, or S3."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from . import disk
+from .errors import InputError, UnavailableError
+from .stream import CHUNK
+
+
+class Bucket(ABC):
+    """Every failure, that of a listed key that has gone included, is an UnavailableError or an OSError."""
+
+    @abstractmethod
+    def sizes(self, folder: str) -> dict[str, int]:
+        """By name, the size of each key directly in a folder; `""` is the top."""
+
+    @abstractmethod
+    def get(self, key: str, start: int, end: int) -> Iterator[bytes]:
+        """A range of a key's bytes."""
+
+    @abstractmethod
+    def put(self, key: str, chunks: Iterable[bytes], size: int) -> None:
+        """Write a key durably, and whole or not at all."""
+
+    @abstractmethod
+    def delete(self, key: str) -> None: ...
+
+
+def check_url(url: str) -> None:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        raise InputError("The remote's URL is malformed.") from None
+    # Checked first, and not quoted, so that no message repeats a secret.
+    if (parts.scheme != "file" and "@" in url) or parts.query or parts.fragment:
+        raise InputError(
+            "A remote's URL takes no credentials or options. Set AWS_ACCESS_KEY_ID and the like."
+        )
+    is_folder = parts.scheme == "file" and parts.netloc in ("", "localhost") and parts.path.startswith("/")
+    if not is_folder and not (parts.scheme == "s3" and parts.netloc):
+        raise InputError(
+            f"{url} is neither s3://BUCKET/PREFIX, file:///ABSOLUTE/PATH nor a name in `prov remote list`."
+        )
+
+
+def open_bucket(url: str, *, create: bool) -> Bucket:
+    check_url(url)
+    parts = urlsplit(url)
+    if parts.scheme == "file":
+        return FolderBucket(Path(unquote(parts.path)), create=create)
+    try:
+        from .s3 import S3Bucket
+    except ModuleNotFoundError:
+        raise InputError(
+            "S3 remotes need the extra [remote]. Install it with: pip install 'prov-store[remote]', "
+            "or from a checkout: pip install '.[remote]'"
+        ) from None
+    return S3Bucket(parts.netloc, parts.path.strip("/"))
+
+
+class FolderBucket(Bucket):
+    def __init__(self, root: Path, *, create: bool) -> None:
+        if create:
+            root.mkdir(parents=True, exist_ok=True)
+        if not root.is_dir():
+            raise UnavailableError(f"The remote's folder {root} does not exist. Is it mounted?")
+        self._root = root
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        paths = (self._root / folder / name for name in disk.names(self._root / folder))
+        return {path.name: path.stat().st_size for path in paths if path.is_file()}
+
+    def get(self, key: str, start: int, end: int) -> Iterator[bytes]:
+        with (self._root / key).open("rb", buffering=0) as file:
+            while start < end and (chunk := os.pread(file.fileno(), min(CHUNK, end - start), start)):
+                start += len(chunk)
+                yield chunk
+
+    def put(self, key: str, chunks: Iterable[bytes], size: int) -> None:
+        with disk.Staging(self._root / "tmp") as staging:
+            staging.put(self._root / key, chunks)
+            staging.publish()
+
+    def delete(self, key: str) -> None:
+        disk.remove(self._root / key)
+        disk.sync_folder((self._root / key).parent)

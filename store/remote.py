@@ -1,0 +1,249 @@
+"""A store's objects and ledger in a bucket. Nothing read from one is believed until it is hashed.
+
+Every key is named by the hash of its content, so any number of machines can write with no lock.
+"""
+
+import hashlib
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cached_property
+
+from . import limits, packs
+from .buckets import open_bucket
+from .entries import Entry, encode_json, segment_lines, write_segment
+from .errors import InputError, RefusedError
+from .hashing import is_digest, sha256
+from .ledger import COPIES
+from .objects import take
+from .packs import PackWriter, Table
+from .session import FORMAT, check_format
+from .source import CORRUPT, MISSING, Look, Reading, Source
+from .stream import Stream
+from .work import Advance, Pipe, parallel, task
+
+TRANSFERS = 3
+_SMALL_TRANSFERS = 16
+_DESCRIPTION = "remote.json"
+_SEGMENT_ENTRIES = 20_000
+
+
+class Remote(Source):
+    def __init__(self, url: str, *, create: bool = False) -> None:
+        self.url = url
+        self.damaged: dict[str, None] = {}
+        """The keys that were found not to match their names."""
+        self._bucket = open_bucket(url, create=create)
+        top = self._bucket.sizes("")
+        if _DESCRIPTION in top:
+            check_format(self._read(_DESCRIPTION, min(top[_DESCRIPTION], 4096)), f"{url}/{_DESCRIPTION}")
+        elif "store.json" in top:
+            raise InputError(f"{url} is a store, not a remote. Push both stores to a folder of its own.")
+        elif create:
+            self._write(_DESCRIPTION, encode_json({"format": FORMAT}))
+        else:
+            raise InputError(f"Nothing has been pushed to {url}. Check the URL.")
+
+    def _read(self, key: str, end: int, start: int = 0) -> bytes:
+        return b"".join(self._bucket.get(key, start, end))
+
+    def _write(self, key: str, data: bytes) -> None:
+        self._bucket.put(key, (data,), len(data))
+
+    def entries(self, *, repair: bool = False) -> list[Entry]:
+        """The whole ledger. Read it before the objects, which went up before the entries that name them."""
+        sizes = self._bucket.sizes("ledger")
+
+        def read(name: str) -> list[Entry]:
+            keys = [f"ledger/{name}{ending}" for ending in COPIES]
+            intact, bad = None, []
+            for key in keys:
+                size = sizes.get(key.removeprefix("ledger/"))
+                data = self._read(key, size) if size is not None and size <= limits.SEGMENT_BYTES else b""
+                if sha256(data) == name:
+                    intact = data
+                    if not repair:
+                        break
+                elif repair or size is not None:
+                    bad.append(key)
+            try:
+                entries = [Entry.parse_foreign(*line) for line in segment_lines(intact or b"?")]
+            except ValueError:
+                raise RefusedError(
+                    f"{self.url}/{keys[0]} is damaged and has no intact copy, so the remote's history is "
+                    "unknown. "
+                    f"Delete ledger/{name}.* there, then push again from every machine."
+                ) from None
+            for key in bad:
+                self._write(key, intact) if repair and intact else self.damaged.setdefault(key)
+            return entries
+
+        names = sorted(filter(is_digest, {name.partition(".")[0] for name in sizes if name.endswith(COPIES)}))
+        return [entry for entries in parallel(read, names, _SMALL_TRANSFERS) for entry in entries]
+
+    def append(self, entries: list[Entry]) -> None:
+        """One run's entries must be neighbours in the list, so that they arrive together."""
+        start = 0
+        for end in range(1, len(entries) + 1):
+            if end == len(entries) or (
+                end - start >= _SEGMENT_ENTRIES and entries[end].subject != entries[end - 1].subject
+            ):
+                segment, start = write_segment(entries[start:end]), end
+                for ending in COPIES:
+                    self._write(f"ledger/{sha256(segment)}{ending}", segment)
+
+    @cached_property
+    def plain(self) -> dict[str, int]:
+        """The size of each large object."""
+        return {name: size for name, size in self._bucket.sizes("objects").items() if is_digest(name)}
+
+    @cached_property
+    def _pack_sizes(self) -> dict[str, int]:
+        return {
+            f"packs/{name}": size
+            for name, size in self._bucket.sizes("packs").items()
+            if name.endswith(packs.SUFFIX)
+        }
+
+    @cached_property
+    def _tables(self) -> dict[str, Table]:
+        def table(key: str) -> Table:
+            size = self._pack_sizes[key]
+            found = packs.read_table(self._read(key, size, max(0, size - packs.TAIL_BYTES)))
+            if found is None or size > packs.MOST_BYTES:
+                self.damaged[key] = None
+                return {}
+            return found
+
+        keys = sorted(self._pack_sizes)
+        return dict(zip(keys, parallel(table, keys, _SMALL_TRANSFERS), strict=True))
+
+    def digests(self) -> set[str]:
+        return set(self.plain).union(*self._tables.values())
+
+    def stream(self, digest: str, advance: Advance) -> Stream:
+        """A large object's bytes, unchecked."""
+        size = self.plain[digest]
+        return Stream(
+            _tapped(self._bucket.get(f"objects/{digest}", 0, size), lambda chunk: advance(len(chunk))), size
+        )
+
+    def scan(self, digests: Collection[str], look: Look | None = None) -> dict[str, Reading]:
+        found = dict.fromkeys(digests, MISSING)
+        large = [digest for digest in found if digest in self.plain]
+        with task("Checking", sum(self.plain[digest] for digest in large)) as advance:
+            readings = parallel(lambda digest: self._scan_plain(digest, look, advance), large, TRANSFERS)
+        found.update(zip(large, readings, strict=True))
+        pending = found.keys() - set(large)
+        while pending:
+            tried, plan = self._plan(pending)
+            for start in range(0, len(plan), TRANSFERS):
+                chosen = plan[start : start + TRANSFERS]
+                for (key, table), (offset, span) in zip(
+                    chosen, parallel(self._span, chosen, TRANSFERS), strict=True
+                ):
+                    take(found, packs.unpack(table, packs.slicer(bytes(offset) + span)), look)
+                    self._drop_damaged(key, [digest for digest in table if found[digest].state != "ok"])
+            pending = {digest for digest in tried if found[digest].state != "ok"}
+        return found
+
+    def _plan(self, pending: set[str]) -> tuple[set[str], list[tuple[str, Table]]]:
+        """One pack to try for each object."""
+        left, plan = set(pending), []
+        for key, table in self._tables.items():
+            if wanted := {digest: table[digest] for digest in left.intersection(table)}:
+                plan.append((key, wanted))
+                left.difference_update(wanted)
+        return pending - left, plan
+
+    def _span(self, part: tuple[str, Table]) -> tuple[int, bytes]:
+        key, table = part
+        end = min(
+            self._pack_sizes[key], max(place.frame_offset + place.frame_length for place in table.values())
+        )
+        start = min(end, min(place.frame_offset for place in table.values()))
+        return start, self._read(key, end, start)
+
+    def _drop_damaged(self, key: str, digests: list[str]) -> None:
+        """Forget these copies, so that another pack is tried and a push sends them again."""
+        for digest in digests:
+            self.damaged[key] = None
+            del self._tables[key][digest]
+
+    def _scan_plain(self, digest: str, look: Look | None, advance: Advance) -> Reading:
+        address, raw = hashlib.sha256(), self.stream(digest, advance)
+        with Pipe(address.update) as feed:
+            stream = Stream(_tapped(raw.chunks(), feed), raw.size)
+            seen = look(digest, stream) if look else None
+            stream.skip(raw.size)
+        if address.hexdigest() == digest:
+            return Reading("ok", raw.size, seen)
+        self.damaged[f"objects/{digest}"] = None
+        return CORRUPT
+
+    def put_large(self, digest: str, chunks: Iterable[bytes], size: int) -> None:
+        """Raises RefusedError, and writes nothing, unless the bytes have the digest."""
+
+        def checked() -> Iterator[bytes]:
+            address = hashlib.sha256()
+            with Pipe(address.update) as feed:
+                yield from _tapped(chunks, feed)
+            if address.hexdigest() != digest:
+                raise RefusedError(
+                    f"The local copy of {digest} is corrupt, and was not pushed. Run `prov fsck`."
+                )
+
+        self._bucket.put(f"objects/{digest}", checked(), size)
+        self.plain[digest] = size
+        self.damaged.pop(f"objects/{digest}", None)
+
+    def packer(self) -> PackWriter:
+        """Uploads each pack as it fills. Call `flush` at the end."""
+
+        def upload(name: str, pack: bytes, table: Table) -> None:
+            key = f"packs/{name}{packs.SUFFIX}"
+            self._write(key, pack)
+            self._tables[key], self._pack_sizes[key] = table, len(pack)
+            self.damaged.pop(key, None)
+
+        return PackWriter(upload)
+
+    def erase(self, digests: Collection[str]) -> None:
+        for digest in self.plain.keys() & digests:
+            self._bucket.delete(f"objects/{digest}")
+            del self.plain[digest]
+        for key in [key for key, table in self._tables.items() if not table.keys().isdisjoint(digests)]:
+            self._repack(key, digests, None)
+
+    def repair_packs(self, local: Source, purged: Collection[str]) -> list[str]:
+        """Replace damaged packs, with local copies of what they have lost. Returns what neither side has."""
+        return [digest for key in list(self._tables) for digest in self._repack(key, purged, local)]
+
+    def _repack(self, key: str, drop: Collection[str], local: Source | None) -> list[str]:
+        pack = self._read(key, min(self._pack_sizes[key], packs.MOST_BYTES))
+        is_intact = key == f"packs/{sha256(pack)}{packs.SUFFIX}"
+        if is_intact and local:
+            return []
+        table = packs.read_table(pack) or {}
+        contents = packs.salvage(pack) if not table else {}
+        contents |= {
+            digest: data for digest, data in packs.unpack(table, packs.slicer(pack)) if data is not None
+        }
+        contents |= local.load(table.keys() - contents.keys(), packs.SMALL) if local else {}
+        del self._tables[key]
+        packer = self.packer()
+        for digest in [
+            digest for digest in (*table, *(contents.keys() - table.keys())) if digest in contents
+        ]:
+            if digest not in drop:
+                packer.add(digest, contents[digest])
+        packer.flush()
+        # The mended pack may have the very name that the damaged one had.
+        if key not in self._tables:
+            self._bucket.delete(key)
+        self.damaged.pop(key, None)
+        return [digest for digest in table if digest not in contents and digest not in drop]
+
+
+def _tapped(chunks: Iterable[bytes], tap: Callable[[bytes], object]) -> Iterator[bytes]:
+    for chunk in chunks:
+        tap(chunk)
+        yield chunk
