@@ -2,94 +2,188 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from functools import lru_cache
+from typing import Any, Literal
 
 from .names import words
 
 MASK = "***"
 
 _SECRET_NAME = re.compile(
-    r"(?:^|_)(?:api_?keys?|secret|password|passwd|passphrase|authorization|credentials?"
+    r"(?:^|_)(?:api_?keys?|secrets?|password|passwd|passphrase|authorization|credentials?|cookie"
     r"|(?:secret|access|private|subscription|account|auth|openai|anthropic|hf|wandb)_key"
-    r"|(?:access|auth|api|bearer|session|refresh|hf|hub|github|gh|gitlab|id|private)_token)$"
+    r"|(?:access|auth|authorization|api|bearer|session|refresh|hf|hub|github|gh|gitlab|id|private)_token)$"
 )
 # Tokenizers have tokens too, and tables have keys, so these names count only with a long opaque value.
-_DOUBTFUL_NAME = re.compile(r"token|key|auth|sig|signature|x_amz_signature")
-_OPAQUE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=%.~-]{16,}")
-_PLACEHOLDER = re.compile(r"(?i)\**|x+|empty|none|null|true|false|dummy|\W?redacted\W?|\$\{?\w+\}?|<[^>]*>")
-_ASSIGNMENT = re.compile(r"""(?<![\w-])([\w-]{3,60})(=["']?|["']?: ?["']|: (?:Bearer |Basic )?)""")
-_ASSIGNED = re.compile(r"""(?:Bearer |Basic )?[^\s,&;"'}]+""")
-_URL_LOGIN = re.compile(r"(?<=://)(?!git@|\*\*\*@)[^/\s\"'?#,]{1,2000}(?=@)")
-_KNOWN_KEY = re.compile(
-    r"(?<![\w-])(?:sk-[\w-]{20,}|hf_[A-Za-z0-9]{30,}|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}"
-    r"|glpat-[\w-]{20,}|AIza[\w-]{35}|(?:AKIA|ASIA)[A-Z0-9]{16}|xox[abpr]-[\w-]{20,})"
-    r"|(?<=Bearer )[\w.~+/=-]{16,}"
+_DOUBTFUL_NAME = re.compile(r"token|auth|sig|x_(?:amz|goog)_signature|\w+_(?:token|key)")
+_DOUBTFUL_SETTING = re.compile(r"key|signature")
+_ORDINARY_NAME = re.compile(
+    r"(?:^|_)(?:(?:public|pub|cache|sort|primary|idempotency|object|s3|run|task|sample|answer)_key"
+    r"|(?:eos|bos|eot|pad|unk|sep|cls|mask|stop|end|start|page)_token)$"
 )
+# Prompts talk about passwords without holding any.
+_PROMPT_NAME = re.compile(r"(?:^|_)(?:template|prompt|instructions?|system_message)$")
+_OPAQUE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=%.~-]{16,}", re.ASCII)
+_PLAIN_WORD = re.compile(r"[A-Z]?[a-z]*\d{0,4}[a-z]?|[A-Z]+\d{0,4}")
+_PLACEHOLDER = re.compile(
+    r"(?i)(?:Bearer |Basic |Token )?(?:\**|x+|empty|none|null|true|false|dummy|not[-_]needed"
+    r"|sk-no-key-required|\W?redacted\W?|\$\{?\w+\}?|<[^>]*>)"
+)
+_SETTING = re.compile(
+    r"""(?<![\w-])(?:(?P<option>--[\w-]{3,60})\s+(?!--)|(?P<name>[\w-]{3,60})"""
+    r"""(?:(?P<equals> ?= ?(?=["'])|=)|\\?["']: ?(?=\\?["'])|(?P<colon>: ?(?=["'])|: )))"""
+)
+_VALUE = re.compile(
+    r"""\\"([^"\\]*)\\"|"((?:[^"\\]|\\.)*+)"|'([^']*)'|["']?(?:Bearer |Basic |Token )?([^\s,&;"']+)"""
+)
+_HEADER_NAME = re.compile(r"(?i)(?:[\w-]*-)?(?:api-?key|authorization)")
+_URL_LOGIN = re.compile(r"(?<=://)[^/\s\"'?#,]{1,2000}(?=@)")
+# As curl takes it. Two numbers are a user and a group, as Docker takes them.
+_LOGIN = re.compile(r"""(?!\d+:\d+(?!\S))[^\s:"'$]*:[^\s"']+""")
+_LOGIN_OPTION = re.compile(rf"""((?<!\S)(?:-u|--user)[ =]["']?){_LOGIN.pattern}""")
+_KEY_SHAPE = re.compile(
+    r"sk-[\w-]{20,}|hf_[A-Za-z0-9]{30,}|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}"
+    r"|gsk_[A-Za-z0-9]{40,}|xai-[A-Za-z0-9]{40,}|AIza[\w-]{35}|A[KS]IA[A-Z0-9]{16}\b|xox[abpr]-[\w-]{20,}",
+    re.ASCII,
+)
+_PROVIDER_KEY = re.compile(rf"(?<![\w-])(?:{_KEY_SHAPE.pattern})", re.ASCII)
+_BEARER = re.compile(r"(?<=Bearer )[\w.~+/=-]{16,}")
 _SUSPECT = re.compile(
-    r"key|secret|passw|passphrase|auth|credential|token(?!s)|sig|@|sk-|hf_|gh[pousr]_|_pat_|glpat|aiza|akia"
-    r"|asia|xox|bearer"
+    r"key|secret|passw|passphrase|auth|credential|cookie|token(?!s)|sig|@|sk[-_]|hf_|gh[pousr]_|_pat_|glpat"
+    r"|aiza|a[ks]ia|xox|xai-|bearer|-u[ =]|--user"
 )
+
+
+@lru_cache(maxsize=4096)
+def _meaning(name: str, typed: bool = False) -> Literal["secret", "doubtful", "prompt", "plain"]:
+    """`typed` is for a name in a command, a URL or a `name=value` setting, as against a JSON key."""
+    snake = "_".join(words(name))
+    if _SECRET_NAME.search(snake) or (typed and snake == "token"):
+        return "secret"
+    if _DOUBTFUL_NAME.fullmatch(snake) or (typed and _DOUBTFUL_SETTING.fullmatch(snake)):
+        return "plain" if _ORDINARY_NAME.search(snake) else "doubtful"
+    return "prompt" if _PROMPT_NAME.search(snake) else "plain"
+
+
+def _is_wordy(value: str) -> bool:
+    """Such as `exact_match_at_10` or `keys/bench2026.key`."""
+    return all(len(part) < 20 and _PLAIN_WORD.fullmatch(part) for part in re.split(r"[_/.-]", value))
+
+
+def _is_opaque(value: str) -> bool:
+    return bool(_OPAQUE.fullmatch(value)) and not _is_wordy(value)
 
 
 def _is_secret(name: str, value: str, *, typed: bool) -> bool:
-    snake = "_".join(words(name))
-    if _PLACEHOLDER.fullmatch(value):
-        return False
-    if _SECRET_NAME.search(snake) or (typed and snake == "token" and not value.startswith("<")):
-        return True
-    if typed and snake.endswith(("_token", "_key")):
-        return bool(_OPAQUE.fullmatch(value))
-    return bool((snake != "key" or typed) and _DOUBTFUL_NAME.fullmatch(snake) and _OPAQUE.fullmatch(value))
+    meaning = _meaning(name, typed)
+    if meaning == "secret":
+        return not _PLACEHOLDER.fullmatch(value)
+    return meaning == "doubtful" and _is_opaque(value)
+
+
+def _is_real(key: str) -> bool:
+    return not (_is_wordy(key) or key.endswith("EXAMPLE") or "xxxxxxxx" in key.lower())
+
+
+def provider_keys(text: str) -> list[str]:
+    """What has the very shape of some provider's key, and so is one even in the middle of prose."""
+    return list(filter(_is_real, _PROVIDER_KEY.findall(text))) if _KEY_SHAPE.search(text) else []
+
+
+def _mask_login(login: re.Match[str]) -> str:
+    """A user name alone, as in `ssh://git@host`, is no secret. A token can stand in its place."""
+    user, _, password = login[0].partition(":")
+    return MASK if _is_opaque(user) or not _PLACEHOLDER.fullmatch(password) else login[0]
+
+
+def _mask_keys(text: str) -> str:
+    for pattern in (_PROVIDER_KEY, _BEARER):
+        text = pattern.sub(lambda key: MASK if _is_real(key[0]) else key[0], text)
+    return _URL_LOGIN.sub(_mask_login, text)
 
 
 def mask_text(text: str) -> str:
-    """Text with the secrets in its URLs, headers and `name=value` settings replaced."""
+    """Text with the secrets in its URLs, headers, options and `name=value` settings replaced."""
     if not _SUSPECT.search(text.lower()):
         return text
-    text = _KNOWN_KEY.sub(MASK, _URL_LOGIN.sub(MASK, text))
+    text = _LOGIN_OPTION.sub(rf"\1{MASK}", _mask_keys(text))
     parts, done = [], 0
-    for setting in _ASSIGNMENT.finditer(text):
-        value = _ASSIGNED.match(text, setting.end()) if setting.start() >= done else None
+    for setting in _SETTING.finditer(text):
+        name, typed = setting["option"] or setting["name"], bool(setting["option"] or setting["equals"])
+        if setting.start() < done or _meaning(name, typed) not in ("secret", "doubtful"):
+            continue
+        if not (found := _VALUE.match(text, setting.end())):
+            continue
+        start, end = found.span(found.lastindex or 0)
+        value = text[start:end]
         # After a bare colon it may be prose, such as "the secret: stairs".
-        plausible = value and (setting[2] != ": " or _OPAQUE.fullmatch(value[0]))
-        if value and plausible and _is_secret(setting[1], value[0], typed=setting[2][0] == "="):
-            parts += [text[done : value.start()], MASK]
-            done = value.end()
+        is_prose = setting["colon"] and found[4] and not (_HEADER_NAME.fullmatch(name) or _is_opaque(value))
+        if not is_prose and _is_secret(name, value, typed=typed):
+            parts += [text[done:start], MASK]
+            done = end
     return "".join(parts) + text[done:]
 
 
 def mask(value: Any, name: str = "") -> Any:
     """A JSON value with every secret in it replaced."""
+    meaning = _meaning(name)
     if isinstance(value, str):
-        named = _SUSPECT.search(name.lower()) and _is_secret(name, value, typed=False)
-        return MASK if named else mask_text(value)
+        if meaning == "prompt":
+            return _mask_keys(value)
+        return MASK if meaning != "plain" and _is_secret(name, value, typed=False) else mask_text(value)
     if isinstance(value, dict):
-        return {key: mask(item, key) for key, item in value.items()}
+        # What stands under `api_keys` is a key, and under `task_hashes` a hash, whatever it is called.
+        inherits = meaning == "secret" or name.endswith("_hashes")
+        return {mask_text(key): mask(item, name if inherits else key) for key, item in value.items()}
     if isinstance(value, list):
+        if meaning == "plain" and all(isinstance(item, str) for item in value):
+            return mask_command(value)
         return [mask(item, name) for item in value]
-    return value
+    # lm-eval turns a password of digits into a number. Small numbers are counts.
+    return MASK if meaning == "secret" and type(value) is int and value >= 100_000 else value
 
 
 def mask_command(command: Sequence[str]) -> list[str]:
     def shown(before: str, argument: str) -> str:
         is_value = before.startswith("-") and "=" not in before and not argument.startswith("--")
-        login = before in ("-u", "--user") and ":" in argument
-        if is_value and (login or _is_secret(before, argument, typed=True)):
+        is_login = before in ("-u", "--user") and _LOGIN.match(argument)
+        if is_value and (is_login or _is_secret(before, argument, typed=True)):
             return MASK
-        # A shell line is one argument that holds options of its own.
-        pieces = argument.split(" ")
-        return mask_text(" ".join(mask_command(pieces)) if len(pieces) > 1 else argument)
+        # Here the argument's end is the value's, whatever spaces and commas it holds.
+        name, _, value = argument.partition("=")
+        if re.fullmatch(r"--[\w-]+", name) and _is_secret(name, value, typed=True):
+            return f"{name}={MASK}"
+        return mask_text(argument)
 
     return [shown(before, argument) for before, argument in zip(["", *command], command, strict=False)]
 
 
 def secret_places(value: Any, place: str = "", name: str = "") -> Iterator[str]:
     """Where a JSON value holds secrets, such as `config.model_args`."""
-    if isinstance(value, dict):
+    return _differences(value, mask(value, name), place)
+
+
+def _differences(value: Any, masked: Any, place: str) -> Iterator[str]:
+    if masked is value or masked == value:
+        return
+    if isinstance(value, dict) and value.keys() == masked.keys():
         for key, item in value.items():
-            yield from secret_places(item, f"{place}.{key}" if place else key, key)
+            yield from _differences(item, masked[key], f"{place}.{key}" if place else key)
     elif isinstance(value, list):
         for number, item in enumerate(value):
-            yield from secret_places(item, f"{place}[{number}]", name)
-    elif isinstance(value, str) and mask(value, name) != value:
-        yield place
+            yield from _differences(item, masked[number], f"{place}[{number}]")
+    else:
+        yield place or "the top level"
+
+
+def key_places(value: Any, place: str) -> Iterator[tuple[str, str]]:
+    """Each provider's key in a JSON value of free text, and where it is."""
+    if isinstance(value, str):
+        yield from ((key, place) for key in provider_keys(value))
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            if isinstance(item, str | dict | list):
+                yield from key_places(item, f"{place}.{name}")
+    elif isinstance(value, list):
+        for number, item in enumerate(value):
+            yield from key_places(item, f"{place}[{number}]")

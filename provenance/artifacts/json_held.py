@@ -58,7 +58,7 @@ def count_values(data: bytes) -> int:
 def parse(data: bytes) -> Any:
     """The value, which must have passed `count_values`."""
     try:
-        return _DECODER.decode(data.decode())
+        return DECODER.decode(data.decode())
     except json.JSONDecodeError as error:
         left = len(error.doc.rstrip()) - error.pos
         if left <= 0 or error.msg.startswith("Unterminated") or ("uXXXX" in error.msg and left <= 5):
@@ -103,4 +103,4 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_object)
+DECODER = json.JSONDecoder(object_pairs_hook=_object)

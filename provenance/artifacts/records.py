@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from provenance import limits
 
-from . import clankdar, field_tally, json_held
+from . import clankdar, field_tally, json_held, lm_eval_results, lm_eval_samples
 from .budget import Budget, check_density
 from .inspection import Request
 from .json_held import JsonError
@@ -27,6 +27,7 @@ class Tally(Protocol):
 TALLIES: tuple[Callable[[Any], Tally | None], ...] = (
     field_tally.start,
     clankdar.start,
+    lm_eval_samples.start,
 )
 
 _LINE_COST = 20  # Reading a line takes about as long as parsing this many values.
@@ -70,6 +71,8 @@ class Records:
             first = json_held.parse(self._first)
             if self._count == 1:
                 facts["document"] = first
+                if lm_eval_results.recognises(first):
+                    facts["lm_eval_results"] = lm_eval_results.Results(first).facts()
             if not self._spans_lines:
                 facts["first"] = first
         if self._last is not None and not self._spans_lines:

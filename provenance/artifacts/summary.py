@@ -50,6 +50,10 @@ def _details(format: str, facts: dict[str, Any]) -> list[str]:
         details.append(_counted(facts["frames"], "frame"))
     if format == "jsonl" and "records" in facts:
         details.append(_counted(facts["records"], "record"))
+    if format == "inspect_log" and "samples" in facts:
+        details.append(
+            f"{facts['samples']['complete']:,} of {_counted(facts['samples']['planned'], 'sample')}"
+        )
     return details
 
 

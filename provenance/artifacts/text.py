@@ -17,12 +17,14 @@ from provenance.compression import (
 )
 from provenance.store import Stream
 
+from . import inspect_files, inspect_log
 from .budget import Budget
 from .inspection import Inspection, Request
 from .reading import MalformedError
 from .records import Records
 
 _HEAD = 1 << 16
+_ZIP_HEAD = 1 << 12
 # Small, so that the budget knows closely how much of the file has been used.
 _COMPRESSED_CHUNK = 1 << 14
 
@@ -40,6 +42,8 @@ _TOKENS = re.compile(
 
 
 def inspect(stream: Stream, request: Request) -> Inspection:
+    if inspect_files.is_archive(stream.peek(_ZIP_HEAD)):
+        return inspect_log.inspect_archive(stream, request)
     budget = Budget(stream)
     compression, content = _decompressed(stream)
     head, content = _peek(budget.meter(content))
@@ -47,7 +51,10 @@ def inspect(stream: Stream, request: Request) -> Inspection:
     facts: dict[str, Any] = {"compression": compression}
     records = None
     try:
-        if _looks_like_json(head.decode(encoding, "replace"), whole=len(head) < _HEAD):
+        opening = head.decode(encoding, "replace")
+        if inspect_files.is_document(opening):
+            return inspect_log.inspect(inspect_files.document_parts(content, encoding, budget), request)
+        if _looks_like_json(opening, whole=len(head) < _HEAD):
             records = Records(request, budget)
             records.read(_as_utf8(content, encoding))
             return Inspection(records.format or "empty", facts | records.facts(), stated=records.stated())

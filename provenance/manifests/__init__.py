@@ -7,7 +7,7 @@ from fnmatch import fnmatch
 from .. import limits
 from ..credentials import mask, secret_places
 from ..records import Manifest
-from . import clankdar, generic, pmdr, sha256sums
+from . import clankdar, generic, inspect_ai, lm_eval, pmdr, sha256sums
 from .document import Declaration, Document
 
 __all__ = ["ANONYMOUS_FORMATS", "Declaration", "Document", "is_tried_in_folder", "read_manifest"]
@@ -16,7 +16,7 @@ ANONYMOUS_FORMATS = (generic.FORMAT, sha256sums.FORMAT)
 """Formats that any artifact with a digest in it can be mistaken for."""
 
 _TRIED_IN_FOLDER = ("manifest.json", "catalog.json", "*.eval", "results_*.json")
-_JSON_READERS = (pmdr, clankdar)
+_JSON_READERS = (pmdr, clankdar, lm_eval)
 _JSON_START = re.compile(r'\{\s*"|\[\s*[{\["]')
 
 
@@ -54,6 +54,8 @@ def read_manifest(document: Document, folder_name: str = "run") -> Declaration |
 
 
 def _read(document: Document, folder_name: str) -> Declaration | None:
+    if inspect_ai.recognises(document):
+        return inspect_ai.read(document)
     if sha256sums.recognises(document):
         return sha256sums.read(document, folder_name)
     if not _is_json(document):
@@ -62,6 +64,8 @@ def _read(document: Document, folder_name: str) -> Declaration | None:
         if isinstance(document.json, dict) and reader.recognises(document.json):
             declaration: Declaration = reader.read(document)
             return declaration
+    if inspect_ai.is_rearranged(document.json):
+        return inspect_ai.read(document)
     return generic.read(document, folder_name)
 
 
