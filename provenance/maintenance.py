@@ -1,23 +1,27 @@
 """`prov fsck`, `gc` and `purge`: upkeep of a store, told in terms of runs."""
 
-from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any
 
 from . import graph
-from .history import RUN, History, all_histories, load_records
-from .names import checked_reason
-from .reach import expand_trees
+from .history import History
+from .inventory import Inventory, take_inventory
+from .names import checked_reason, some
 from .store import Entry, InputError, Ledger, Session, UnavailableError, upkeep
 
 GRACE_DAYS = 14.0
+
+_INGEST_AGAIN = "prov ingest --raw ORIGINAL_FILE, or prov fsck --repair --from URL"
+_RESTORE = "restore the ledger from a backup; docs/reliability.md says what to do without one"
 
 
 @dataclass
 class Damage:
     kind: str
-    """`corrupt` or `missing` for an object; `pack`, `ledger_copy` or `ledger` for a file of the store."""
+    """`corrupt` or `missing` for an object; `history` for a run; `pack`, `unreadable`, `ledger_copy` or
+    `ledger` for a file of the store."""
     name: str
     runs: list[str] = field(default_factory=list)
     mend: str = ""
@@ -29,6 +33,9 @@ class Health:
     damage: list[Damage]
     repaired: list[Damage] = field(default_factory=list)
     leftovers: int = 0
+    absent: dict[str, list[str]] = field(default_factory=dict)
+    """The runs of each bound object that is not here, and that nothing shows ever was."""
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
@@ -62,147 +69,139 @@ class Erasure:
         return asdict(self)
 
 
-@dataclass
-class _Reach:
-    """Every object that the ledger names, directly or through a record or a folder."""
-
-    runs: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-    promised: set[str] = field(default_factory=set)
-    """Those that were stored once. A binding's bytes may simply never have come."""
-    unreadable: list[str] = field(default_factory=list)
-
-
-def _reach(session: Session) -> _Reach:
-    ledger, reach = session.ledger, _Reach()
-    for subject in ledger.subjects():
-        owner = {subject.removeprefix(RUN)} if subject.startswith(RUN) else set()
-        for entry in ledger.entries(subject):
-            reach.promised.update(entry.objects)
-            for digest in (
-                *entry.objects,
-                *([str(entry.body.get("found"))] if entry.kind == "observed" else ()),
-            ):
-                reach.runs[digest] |= owner
-    histories = all_histories(ledger)
-    records = load_records(session.objects, (entry for history in histories for entry in history.versions))
-    for history in histories:
-        passed = [
-            e.body
-            for e in history.of("verified")
-            if e.body.get("qualified") and e.body.get("store") == session.id
-        ]
-        for entry in history.versions:
-            if entry.id not in records:
-                reach.unreadable.append(entry.objects[0])
-                continue
-            for binding in records[entry.id].bindings.values():
-                if binding.expected and binding.kind != "commit":
-                    reach.runs[binding.expected].add(history.id)
-                    was_stored = any(verdict.get("record") == entry.objects[0] for verdict in passed)
-                    reach.promised.update(
-                        [binding.expected] if was_stored and binding.kind != "identity" else []
-                    )
-    trees = expand_trees(ledger, session.objects, reach.runs)
-    for tree, members in trees.items():
-        reach.unreadable += [tree] * (members is None)
-        for member in (members or {}).values():
-            reach.runs[member] |= reach.runs[tree]
-            reach.promised.add(member)
-    purged = ledger.tombstones()
-    reach.promised -= purged.keys()
-    reach.unreadable = [digest for digest in reach.unreadable if digest not in purged]
-    return reach
-
-
 def _diagnose(session: Session) -> tuple[upkeep.Survey, Health]:
+    # The ledger is read before the objects, since a writer beside us adds them in the other order.
+    try:
+        named, failure = take_inventory(session), None
+    except (UnavailableError, OSError) as error:
+        named, failure = Inventory(), error
     found = upkeep.survey(session)
-    reach = _Reach() if found.lost_segments else _reach(session)
-    again = "prov ingest --raw ORIGINAL_FILE, or prov fsck --repair --from URL"
-    damage = [
-        Damage("corrupt", digest, sorted(reach.runs.get(digest, ())), again)
-        for digest in sorted(found.corrupt)
-    ]
-    lost = sorted(reach.promised - found.intact - found.corrupt)
-    damage += [Damage("missing", digest, sorted(reach.runs[digest]), again) for digest in lost]
-    files = [("pack", session.objects.pack_path(name)) for name in found.damaged_packs]
-    for kind, path in files + [("ledger_copy", path) for path in found.damaged_copies]:
-        damage.append(Damage(kind, str(path.relative_to(session.root)), mend="prov fsck --repair"))
+    if failure and not (found.lost_segments or found.unreadable):
+        raise failure
+    health = Health(len(found.intact), [], leftovers=len(upkeep.leftovers(session)))
+    gone = named.runs.keys() - found.intact - found.corrupt - named.purged
+    lost = gone & (named.stored_once | found.set_aside)
+    for kind, digests in (("corrupt", found.corrupt), ("missing", lost)):
+        health.damage += [Damage(kind, d, named.runs_of(d), _INGEST_AGAIN) for d in sorted(digests)]
+    health.absent = {digest: named.runs_of(digest) for digest in sorted((gone - lost) & named.needed)}
+    health.damage += [Damage("history", run, [run], _RESTORE) for run in named.broken_histories]
+
+    def note(kind: str, path: Path, mend: str) -> None:
+        health.damage.append(Damage(kind, str(path.relative_to(session.root)), mend=mend))
+
+    for name in found.damaged_packs:
+        note("pack", session.objects.pack_path(name), "prov fsck --repair")
+    for path, reason in found.unreadable.items():
+        note("unreadable", path, f"{reason}: mend that, or move the file away and ingest the originals")
+    for path in found.damaged_copies:
+        note("ledger_copy", path, "prov fsck --repair")
     for path in found.lost_segments:
-        damage.append(Damage("ledger", str(path.relative_to(session.root)), mend="restore it from a backup"))
-    return found, Health(len(found.intact), damage, leftovers=len(upkeep.leftovers(session)))
+        note("ledger", path, _RESTORE)
+    health.warnings = _warnings(session, found, named, health)
+    if failure:
+        health.warnings.append("The history cannot be read in full, so affected runs are not named.")
+    return found, health
+
+
+def _warnings(session: Session, found: upkeep.Survey, named: Inventory, health: Health) -> list[str]:
+    warnings = [
+        f"{digest} is purged, but its bytes are still here. Erase them: prov purge {digest} --reason TEXT"
+        for digest in sorted(named.purged & (found.intact | found.corrupt))
+    ]
+    if runs := sorted(set().union(*health.absent.values())):
+        warnings.append(
+            f"Files that {some(runs, 20)} bind were never ingested, or are lost. `prov verify` names them."
+        )
+    if copies := [str(path.relative_to(session.root)) for path in found.absent_copies]:
+        warnings.append(f"Ledger files lack their twin: {some(copies, 3)}. `prov gc` writes it again.")
+    return warnings
 
 
 def fsck(session: Session, repair: bool, fetch: Callable[[Collection[str]], object] | None = None) -> Health:
     """`fetch` brings objects from a remote."""
     found, before = _diagnose(session)
+    # Without the whole ledger, a repair could bring back what was purged.
     if not repair or found.lost_segments:
         return before
     upkeep.repair(session, found)
     session.ledger = Ledger(session.root)
-    after = _diagnose(session)[1] if before.damage else before
+    found, after = _diagnose(session) if before.damage or found.absent_copies else (found, before)
     asked: set[str] = set()
     # A record or listing that comes back may name further objects that are gone.
-    while fetch and (
-        wanted := (_reach(session).runs.keys() - session.objects.digests() | _names(after)) - asked
-    ):
+    while fetch and (wanted := _wanted(session, found) - asked):
         asked |= wanted
         fetch(wanted)
-        after = _diagnose(session)[1]
+        found, after = _diagnose(session)
     graph.update(session)
-    after.repaired = [damage for damage in before.damage if damage.name not in {d.name for d in after.damage}]
+    remaining = {damage.name for damage in after.damage}
+    for damage in [damage for damage in before.damage if damage.name not in remaining]:
+        if damage.kind != "corrupt" or damage.name in found.intact:
+            after.repaired.append(damage)
+        else:
+            after.warnings.append(f"{damage.name} could not be saved. No run needs it.")
     return after
 
 
-def _names(health: Health) -> set[str]:
-    return {damage.name for damage in health.damage if damage.kind in ("corrupt", "missing")}
+def _wanted(session: Session, found: upkeep.Survey) -> set[str]:
+    named = take_inventory(session)
+    return (named.runs.keys() | found.corrupt) - found.intact - named.purged
 
 
 def gc(session: Session, prune: bool, dry_run: bool, grace_days: float) -> Tidying:
     if not grace_days >= 0:
         raise InputError("The grace period is a number of days, 0 or more.")
     # Reading all of the ledger comes first: if part of it is unknown, nothing may go.
-    session.ledger.subjects()
-    doomed: dict[str, int] = {}
-    if prune:
-        reach = _reach(session)
-        if reach.unreadable:
-            raise UnavailableError(
-                f"The record or listing {reach.unreadable[0]} cannot be read, so what it needs is unknown and "
-                "nothing was pruned. Run `prov fsck`."
-            )
-        doomed = upkeep.expired(session, reach.runs.keys(), grace_days * 86400)
-    small = upkeep.small_packs(session)
-    result = Tidying(len(upkeep.leftovers(session)), len(small), doomed, dry_run)
+    named = take_inventory(session)
+    doomed = _prunable(session, named, grace_days) if prune else {}
+    merges = upkeep.packs_to_merge(session, named.runs.keys() | doomed.keys())
+    damaged = upkeep.damaged_among(session, upkeep.packs_holding(session, doomed).union(*merges))
+    merges = [sound for names in merges if len(sound := [n for n in names if n not in damaged]) > 1]
+    spared = {digest for name in damaged for digest in session.objects.table(name) or ()}
+    doomed = {digest: size for digest, size in doomed.items() if digest not in spared}
+    result = Tidying(len(upkeep.leftovers(session)), sum(map(len, merges)), doomed, dry_run)
+    result.warnings = [
+        f"The pack {name} is damaged and was left alone. Run `prov fsck --repair`."
+        for name in sorted(damaged)
+    ]
     if not dry_run:
         upkeep.remove_leftovers(session)
-        for name in upkeep.rewrite(session, small, doomed):
-            result.packs_merged -= name in small
-            result.warnings.append(
-                f"The pack {name} is damaged and was left alone. Run `prov fsck --repair`."
-            )
+        upkeep.rewrite(session, merges, doomed)
         upkeep.merge_segments(session)
+        upkeep.settle(session)
     return result
+
+
+def _prunable(session: Session, named: Inventory, grace_days: float) -> dict[str, int]:
+    if named.broken_histories:
+        raise UnavailableError(
+            f"The ledger lacks earlier entries of {some(named.broken_histories)}, so what they name is "
+            "unknown and nothing was pruned. Run `prov fsck`."
+        )
+    if named.unreadable:
+        raise UnavailableError(
+            f"The record or listing {min(named.unreadable)} cannot be read, so what it names is unknown and "
+            "nothing was pruned. Ingest the original again, or give it up with `prov purge`."
+        )
+    return upkeep.expired(session, named.runs.keys(), grace_days * upkeep.DAY)
 
 
 def purge(session: Session, digest: str, reason: str | None, undo: bool) -> Erasure:
     ledger, reason = session.ledger, checked_reason(reason)
-    is_purged = digest in ledger.tombstones()
-    if undo and not is_purged:
-        raise InputError(f"{digest} is not purged.")
-    runs = sorted(_reach(session).runs.get(digest, ()))
-    if not (undo or is_purged or runs or digest in session.objects.digests()):
-        raise InputError(f"This store neither holds nor names {digest}. Check the digest.")
+    named = take_inventory(session)
+    is_purged, runs = digest in named.purged, named.runs_of(digest)
     if undo:
+        if not is_purged:
+            raise InputError(f"{digest} is not purged.")
         ledger.append([ledger.new_tombstone(digest, reason, lifted=True)])
         return Erasure(digest, runs)
+    if not (is_purged or digest in named.runs or upkeep.may_hold(session, digest)):
+        raise InputError(f"This store neither holds nor names {digest}. Check the digest.")
     # The marks go first and the bytes last, so that an interruption never leaves a run looking qualified.
-    histories = [History(ledger, run) for run in runs]
     body = {"digest": digest, "reason": reason}
-    ledger.append(
-        Entry.new(h.subject, "erased", body, after=h.of("erased")) for h in histories if not is_purged
-    )
-    if not is_purged:
-        ledger.append([ledger.new_tombstone(digest, reason)])
+    histories = [History(ledger, run) for run in runs]
+    marked = [h for h in histories if not is_purged or h.mark(ledger, session.id) == "qualified"]
+    ledger.append(Entry.new(h.subject, "erased", body, after=h.of("erased")) for h in marked)
+    ledger.append([ledger.tombstones()[digest] if is_purged else ledger.new_tombstone(digest, reason)])
     remnants = upkeep.erase(session, digest)
     session.index.delete()
     graph.update(session)

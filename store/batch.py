@@ -214,4 +214,4 @@ def _renew(paths: Iterable[Path]) -> None:
     """Restart the grace period of objects that were offered again, since their manifest may follow."""
     for path in paths:
         with suppress(OSError):
-            os.utime(path)
+            disk.set_time(path)

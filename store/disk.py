@@ -1,6 +1,7 @@
 """Every change that the store makes to the disk, so that tests can record, fail and replay each one."""
 
 import os
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +10,8 @@ from .work import parallel
 
 # A journalling filesystem commits concurrent syncs together.
 _SYNC_THREADS = 16
+
+is_temporary = re.compile(r"[0-9a-f]{24}\.tmp").fullmatch
 
 
 def create(path: Path, mode: int = 0o444) -> int:
@@ -38,11 +41,18 @@ def rename(source: Path, target: Path) -> None:
 
 
 def remove(path: Path) -> None:
-    path.unlink(missing_ok=True)
+    with suppress(FileNotFoundError):
+        os.unlink(path)
 
 
 def make_folder(path: Path) -> None:
-    path.mkdir(exist_ok=True)
+    with suppress(FileExistsError):
+        os.mkdir(path)
+
+
+def set_time(path: Path, seconds: float | None = None) -> None:
+    """Date a file, by default now. Only the grace period depends on it, so it is not synced."""
+    os.utime(path, None if seconds is None else (seconds, seconds))
 
 
 def names(folder: Path) -> list[str]:
@@ -69,7 +79,7 @@ class Staging:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for path in self._temporary:
+        for path in list(self._temporary):
             with suppress(OSError):
                 remove(path)
 

@@ -63,8 +63,17 @@ class _FileStream(Stream):
         self._advance = advance
         self._sinks = sinks
         self._offset = 0
+        self.failure: Exception | None = None
+        """Kept, because a look that takes a failed read for bad content must not make the file corrupt."""
 
     def _read_on(self) -> Iterator[bytes]:
+        try:
+            yield from self._read_chunks()
+        except Exception as failure:
+            self.failure = failure
+            raise
+
+    def _read_chunks(self) -> Iterator[bytes]:
         while (start := self._offset) < self.size:
             chunk = os.pread(self._file.descriptor, min(CHUNK, self.size - start), start)
             if not chunk:
@@ -129,6 +138,8 @@ class OpenFile(NamedTuple):
             stream = _FileStream(self, advance, consumers)
             seen = look(stream) if look else None
             stream.skip(self.size)
+        if stream.failure:
+            raise stream.failure
         if os.fstat(self.descriptor).st_size != self.size:
             raise ChangedError(self.name)
         return Pass(stream.fingerprint.hexdigest(), address.hexdigest() if with_sha256 else "", seen)

@@ -13,6 +13,8 @@ Result = TypeVar("Result")
 
 QUERY_DIGESTS = 500
 _BUSY_SECONDS = 60
+# SQLite quotes a damaged schema in its message, which Python may then fail to decode.
+_UNUSABLE = (sqlite3.Error, UnicodeDecodeError)
 _SCHEMA = (
     "CREATE TABLE IF NOT EXISTS packs (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT UNIQUE NOT NULL)",
     "CREATE TABLE IF NOT EXISTS packed (prefix INT, pack INT, PRIMARY KEY (prefix, pack)) WITHOUT ROWID",
@@ -34,10 +36,10 @@ class Index:
         A damaged file is started afresh. If it cannot be written, `change` gets a database in memory:
         a cache is never the reason that a command fails.
         """
-        with suppress(sqlite3.Error, OSError), hold(self._lock, exclusive=True):
+        with suppress(*_UNUSABLE, OSError), hold(self._lock, exclusive=True):
             try:
                 return self._transact(self.path, change)
-            except sqlite3.DatabaseError as error:
+            except _UNUSABLE as error:
                 if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
                     raise
                 self.delete()
@@ -62,7 +64,7 @@ class Index:
         marks = ",".join("?" * len(digests))
         query = f"SELECT DISTINCT name FROM packed JOIN packs ON pack = id WHERE prefix IN ({marks})"
         address = f"{self.path.absolute().as_uri()}?mode=ro"
-        with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True, timeout=1)) as connection:
+        with suppress(*_UNUSABLE), closing(sqlite3.connect(address, uri=True, timeout=1)) as connection:
             return [str(name) for (name,) in connection.execute(query, [_prefix(d) for d in digests])]
         return []
 

@@ -31,6 +31,11 @@ def shard_of(subject: str) -> str:
     return sha256(subject_prefix(subject))[:2]
 
 
+def _segments(files: Iterable[str]) -> list[str]:
+    split = (file.partition(".") for file in files)
+    return sorted({name for name, _, ending in split if f".{ending}" in COPIES and is_digest(name)})
+
+
 class Ledger(LedgerView):
     """A shard is read once and then remembered, so each operation takes a Ledger of its own."""
 
@@ -43,22 +48,30 @@ class Ledger(LedgerView):
         return sorted(name for name in disk.names(self.folder) if len(name) == 2)
 
     def segments(self, shard: str) -> list[str]:
-        split = (file.partition(".") for file in disk.names(self.folder / shard))
-        return sorted({name for name, _, ending in split if f".{ending}" in COPIES and is_digest(name)})
+        return _segments(disk.names(self.folder / shard))
 
     def copies(self, shard: str, name: str) -> list[Path]:
         return [self.folder / shard / f"{name}{ending}" for ending in COPIES]
 
+    def lone_segments(self, shard: str) -> list[str]:
+        """Those with one copy only: a writer stopped between the two, or the other was deleted."""
+        files = set(disk.names(self.folder / shard))
+        return [name for name in _segments(files) if not all(name + ending in files for ending in COPIES)]
+
     def read_segment(self, shard: str, name: str) -> bytes:
+        failure = None
         for ending in COPIES:
             try:
                 with open(f"{self.folder}/{shard}/{name}{ending}", "rb", buffering=0) as file:
                     data = file.readall()
             except FileNotFoundError:
                 continue
+            except OSError as error:
+                failure = error
+                continue
             if sha256(data) == name:
                 return data
-        raise LedgerDamagedError(self.copies(shard, name)[0])
+        raise failure or LedgerDamagedError(self.copies(shard, name)[0])
 
     def segment_entries(self, shard: str, name: str) -> list[Entry]:
         return self._parse(shard, segment_lines(self.read_segment(shard, name)))
@@ -99,7 +112,10 @@ class Ledger(LedgerView):
         return [entry for fresh in by_shard.values() for entry in fresh.values()]
 
     def write(self, segments: dict[str, bytes]) -> None:
-        """Write both copies of one segment in each shard. An empty one only has its shard synced."""
+        """Write both copies of one segment in each shard. An empty one only has its shard synced.
+
+        Lone segments there get their twin: the command that now reports success may rest on one.
+        """
         if not segments:
             return
         with disk.Staging(self._root / "tmp") as staging:
@@ -107,8 +123,9 @@ class Ledger(LedgerView):
             for shard, data in segments.items():
                 staging.rely_on(self.folder / shard)
                 self._shards.pop(shard, None)
-                if data:
-                    files.update(dict.fromkeys(self.copies(shard, sha256(data)), data))
+                lone = [self.read_segment(shard, name) for name in self.lone_segments(shard)]
+                for segment in filter(None, (data, *lone)):
+                    files.update(dict.fromkeys(self.copies(shard, sha256(segment)), segment))
             if not self.folder.exists():
                 disk.make_folder(self.folder)
                 disk.sync_folder(self._root)

@@ -5,7 +5,7 @@ import fcntl
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .errors import InputError, UnavailableError
@@ -17,6 +17,9 @@ _DEFAULT_TIMEOUT = "300"
 @contextmanager
 def hold(path: Path, *, exclusive: bool) -> Iterator[None]:
     descriptor = _open(path)
+    if descriptor is None:
+        yield
+        return
     try:
         _acquire(descriptor, fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH, path)
         yield
@@ -24,20 +27,25 @@ def hold(path: Path, *, exclusive: bool) -> Iterator[None]:
         os.close(descriptor)
 
 
-def _open(path: Path) -> int:
+def _open(path: Path) -> int | None:
+    """None for a read-only copy of a store that came without its lock files."""
     try:
         return os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
     except OSError as error:
         if error.errno not in READ_ONLY:
             raise
-        return os.open(path if path.exists() else path.parent, os.O_RDONLY)
+        return os.open(path, os.O_RDONLY) if path.exists() else None
+
+
+def _timeout() -> float:
+    with suppress(ValueError):
+        if (seconds := float(os.environ.get("PROV_LOCK_TIMEOUT") or _DEFAULT_TIMEOUT)) >= 0:
+            return seconds
+    raise InputError("PROV_LOCK_TIMEOUT must be a number of seconds, 0 or more.")
 
 
 def _acquire(descriptor: int, kind: int, path: Path) -> None:
-    try:
-        timeout = float(os.environ.get("PROV_LOCK_TIMEOUT", _DEFAULT_TIMEOUT))
-    except ValueError:
-        raise InputError("PROV_LOCK_TIMEOUT must be a number of seconds.") from None
+    timeout = _timeout()
     deadline = time.monotonic() + timeout
     pause = 0.001
     while True:

@@ -73,6 +73,10 @@ class Objects(Source):
         self._tables.update(written or {})
         self._index.follow_packs(self.pack_names, lambda name: self.table(name) or ())
 
+    def forget_packs(self, names: Iterable[str]) -> None:
+        for name in names:
+            self._tables.pop(name, None)
+
     def scan(self, digests: Collection[str], look: Look | None = None) -> dict[str, Reading]:
         plain = self.plain_among(digests)
         found = scan_files({d: self.plain_path(d) for d in plain}, look, sha256=self._sha256) if plain else {}

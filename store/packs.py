@@ -116,20 +116,31 @@ def slicer(pack: bytes) -> Callable[[int, int], bytes]:
 
 
 def salvage(pack: bytes) -> dict[str, bytes]:
-    """Whatever can still be read from a damaged pack, found without its table and named by its hash."""
+    """Whatever can still be read from a damaged pack, with or without its table."""
+    table = read_table(pack) or {}
+    found = {digest: data for digest, data in unpack(table, slicer(pack)) if data is not None}
+    claimed = {(place.frame_offset, place.offset) for place in table.values()}
+    halves = {half for digest in table for half in (digest[:32], digest[32:])}
     decompressor = zstandard.ZstdDecompressor()
-    found = {}
     start = pack.find(zstandard.FRAME_HEADER)
     while start >= 0:
-        plain = _expand(decompressor, pack[start : start + 2 * _FRAME_LIMIT])
-        offset = _LENGTH.size
-        while offset <= len(plain):
-            end = offset + _LENGTH.unpack_from(plain, offset - _LENGTH.size)[0]
-            if end <= len(plain) and end - offset < SMALL:
-                found[sha256(plain[offset:end])] = plain[offset:end]
-            offset = end + _LENGTH.size
+        for offset, data in _split(_expand(decompressor, pack[start : start + 2 * _FRAME_LIMIT])).items():
+            digest = sha256(data)
+            # Where a row gives a wholly different digest, the bytes are what is damaged. Saved under a
+            # new name, such a near copy would outlive a purge of the original.
+            if (start, offset) not in claimed or digest[:32] in halves or digest[32:] in halves:
+                found[digest] = data
         start = pack.find(zstandard.FRAME_HEADER, start + 1)
     return found
+
+
+def _split(plain: bytes) -> dict[int, bytes]:
+    """A frame's objects by offset, or none unless their lengths add up."""
+    objects, end = {}, 0
+    while (offset := end + _LENGTH.size) <= len(plain):
+        end = offset + _LENGTH.unpack_from(plain, end)[0]
+        objects[offset] = plain[offset:end]
+    return objects if end == len(plain) else {}
 
 
 def _expand(decompressor: zstandard.ZstdDecompressor, frame: bytes) -> bytes:

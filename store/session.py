@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -57,9 +57,11 @@ def _create(root: Path) -> None:
     if root.is_file() or (set(disk.names(root)) - _BEFORE_CREATION and not exists(root)):
         raise InputError(f"{root} is not a store and is not empty. Name a new folder, such as {root}/.prov")
     absent = [folder for folder in reversed((root, *root.parents)) if not folder.exists()]
-    for folder in absent:
+    # An attempt that was killed may have made the folder and not synced its parent.
+    for folder in absent or [root]:
         disk.make_folder(folder)
-        disk.sync_folder(folder.parent)
+        with suppress(PermissionError):
+            disk.sync_folder(folder.parent)
     with hold(root / "ledger.lock", exclusive=True):
         if not exists(root):
             description = encode_json({"format": FORMAT, "id": os.urandom(8).hex()})

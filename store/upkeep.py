@@ -1,20 +1,20 @@
 """Checking, mending and tidying a store's files. Whatever deletes needs an exclusive session."""
 
 import time
-from collections.abc import Collection, Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from os import utime
 from pathlib import Path
 
 from . import disk, packs
-from .entries import write_segment
-from .hashing import sha256
-from .ledger import LedgerDamagedError
+from .entries import Entry, write_segment
+from .hashing import ChangedError, sha256
 from .packs import PackWriter, Table
 from .session import Session
-from .source import scan_files
+from .source import Reading, scan_files
 from .work import task
 
+DAY = 86400
 _QUARANTINE = "damaged"
 
 
@@ -25,46 +25,92 @@ class Survey:
     intact: set[str] = field(default_factory=set)
     corrupt: set[str] = field(default_factory=set)
     """Objects that cannot be read back."""
+    set_aside: set[str] = field(default_factory=set)
+    """Objects that were in packs which an earlier repair replaced."""
     damaged_plain: list[str] = field(default_factory=list)
     damaged_packs: list[str] = field(default_factory=list)
+    unreadable: dict[Path, str] = field(default_factory=dict)
+    """Files that the system would not give us, with its reason."""
     damaged_copies: list[Path] = field(default_factory=list)
     """Ledger files whose twin is intact."""
+    absent_copies: list[Path] = field(default_factory=list)
     lost_segments: list[Path] = field(default_factory=list)
 
 
 def survey(session: Session) -> Survey:
-    objects, found = session.objects, Survey()
-    names = sorted(objects.pack_names())
-    with task("Checking", sum(objects.pack_path(name).stat().st_size for name in names)) as advance:
-        for name in names:
-            pack = objects.pack_path(name).read_bytes()
+    found = Survey()
+    _survey_packs(session, found)
+    plain = _survey_plain(session, found)
+    found.damaged_plain = sorted(digest for digest, reading in plain.items() if reading.state != "ok")
+    found.intact = (found.intact | plain.keys()) - set(found.damaged_plain)
+    found.corrupt = (found.corrupt | set(found.damaged_plain)) - found.intact
+    for path in _quarantined(session):
+        found.set_aside.update(packs.read_table(path.read_bytes()) or ())
+    for shard in session.ledger.shards():
+        for name in session.ledger.segments(shard):
+            copies = session.ledger.copies(shard, name)
+            present = [path for path in copies if path.exists()]
+            bad = [path for path in present if not _holds(path, name)]
+            (found.lost_segments if bad == present else found.damaged_copies).extend(bad)
+            found.absent_copies += [path for path in copies if path not in present and bad != present]
+    return found
+
+
+def _survey_packs(session: Session, found: Survey) -> None:
+    paths = {name: session.objects.pack_path(name) for name in sorted(session.objects.pack_names())}
+    with task("Checking", sum(path.stat().st_size for path in paths.values())) as advance:
+        for name, path in paths.items():
+            try:
+                pack = path.read_bytes()
+            except OSError as error:
+                found.unreadable[path] = str(error.strerror)
+                continue
             if sha256(pack) != name:
                 found.damaged_packs.append(name)
             for digest, data in packs.unpack(packs.read_table(pack) or {}, packs.slicer(pack)):
                 (found.corrupt if data is None else found.intact).add(digest)
             advance(len(pack))
-    plain = scan_files({d: objects.plain_path(d) for d in objects.plain_digests()}, None, sha256=True)
-    found.damaged_plain = sorted(digest for digest, reading in plain.items() if reading.state != "ok")
-    found.intact = (found.intact | plain.keys()) - set(found.damaged_plain)
-    found.corrupt = (found.corrupt | set(found.damaged_plain)) - found.intact
-    for shard in session.ledger.shards():
-        for name in session.ledger.segments(shard):
-            copies = [path for path in session.ledger.copies(shard, name) if path.exists()]
-            bad = [path for path in copies if sha256(path.read_bytes()) != name]
-            (found.lost_segments if bad == copies else found.damaged_copies).extend(bad)
-    return found
+
+
+def _survey_plain(session: Session, found: Survey) -> dict[str, Reading]:
+    paths = {digest: session.objects.plain_path(digest) for digest in session.objects.plain_digests()}
+    try:
+        return scan_files(paths, None, sha256=True)
+    except OSError:
+        # One bad sector must not hide the state of the other files.
+        readings: dict[str, Reading] = {}
+        for digest, path in paths.items():
+            try:
+                readings |= scan_files({digest: path}, None, sha256=True)
+            except OSError as error:
+                found.unreadable[path] = str(error.strerror)
+        return readings
+
+
+def _holds(path: Path, digest: str) -> bool:
+    try:
+        return sha256(path.read_bytes()) == digest
+    except OSError:
+        return False
+
+
+def _quarantined(session: Session) -> list[Path]:
+    return _files_in(session.root / _QUARANTINE)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return sorted(path for name in disk.names(folder) if not (path := folder / name).is_dir())
 
 
 def repair(session: Session, found: Survey) -> None:
-    """Save what is readable, and move damaged files aside. Nothing is deleted."""
-    objects = session.objects
+    """Save what is readable in damaged packs, and keep each such pack aside as it was found."""
+    objects, purged = session.objects, session.ledger.tombstones()
     for name in found.damaged_packs:
         pack = objects.pack_path(name).read_bytes()
-        listed = packs.unpack(packs.read_table(pack) or {}, packs.slicer(pack))
-        saved = packs.salvage(pack) | {digest: data for digest, data in listed if data is not None}
         # Salvage may rebuild the very pack that was damaged, so that one is copied aside first.
         disk.replace_file(session.scratch, session.root / _QUARANTINE / sha256(pack), pack)
-        _replace_packs(session, [name], ((d, saved[d]) for d in saved), time.time())
+        saved = ((digest, data) for digest, data in packs.salvage(pack).items() if digest not in purged)
+        _replace_packs(session, [name], saved, time.time())
     for digest in found.damaged_plain:
         packed = objects.scan_packs([digest], lambda _, stream: stream.read(stream.size), beyond_index=True)
         if packed[digest].state == "ok":
@@ -72,35 +118,55 @@ def repair(session: Session, found: Survey) -> None:
     _restore_twins(session)
     session.index.delete()
     objects.follow_packs()
+    settle(session)
 
 
 def _restore_twins(session: Session) -> None:
-    for shard in session.ledger.shards():
-        for name in session.ledger.segments(shard):
-            try:
-                data = session.ledger.read_segment(shard, name)
-            except LedgerDamagedError:
-                continue
-            if not all(
-                path.exists() and path.read_bytes() == data for path in session.ledger.copies(shard, name)
-            ):
-                session.ledger.write({shard: data})
+    ledger = session.ledger
+    for shard in ledger.shards():
+        for name in ledger.segments(shard):
+            if not all(_holds(path, name) for path in ledger.copies(shard, name)):
+                ledger.write({shard: ledger.read_segment(shard, name)})
+
+
+def settle(session: Session) -> None:
+    """Make durable what an interrupted command did, and this one therefore found no need to do."""
+    ledger, objects = session.ledger, session.objects
+    folders = [session.root, session.scratch, objects.plain_folder, objects.pack_folder, ledger.folder]
+    folders += [ledger.folder / shard for shard in ledger.shards()]
+    for folder in filter(Path.is_dir, folders):
+        disk.sync_folder(folder)
 
 
 def leftovers(session: Session) -> list[Path]:
     """Temporary files. Under the exclusive lock, their writers are dead."""
-    return [session.scratch / name for name in disk.names(session.scratch)]
+    # Behind a link may be a folder that holds other people's files too.
+    is_linked = session.scratch.is_symlink()
+    return [path for path in _files_in(session.scratch) if not is_linked or disk.is_temporary(path.name)]
 
 
-def small_packs(session: Session) -> list[str]:
-    def is_small(name: str) -> bool:
-        size = session.objects.pack_path(name).stat().st_size
-        return (
-            size < packs.FULL_BYTES // 4 and len(session.objects.table(name) or ()) < packs.FULL_OBJECTS // 4
-        )
+def packs_to_merge(session: Session, keep: Collection[str]) -> list[list[str]]:
+    """Sets of small packs.
 
-    names = sorted(filter(is_small, session.objects.pack_names()))
-    return names if len(names) > 1 else []
+    A merged pack is as young as its youngest part. So that merging never puts off the end of a grace
+    period for long, packs that hold objects outside `keep` only join those of the same day.
+    """
+    objects = session.objects
+    by_day: dict[float | None, list[str]] = defaultdict(list)
+    for name in sorted(objects.pack_names()):
+        status, table = objects.pack_path(name).stat(), objects.table(name) or {}
+        if status.st_size < packs.FULL_BYTES // 4 and len(table) < packs.FULL_OBJECTS // 4:
+            by_day[None if all(d in keep for d in table) else status.st_mtime // DAY].append(name)
+    return [names for names in by_day.values() if len(names) > 1]
+
+
+def packs_holding(session: Session, digests: Collection[str]) -> set[str]:
+    objects = session.objects
+    return {name for name in objects.pack_names() if any(d in digests for d in objects.table(name) or ())}
+
+
+def damaged_among(session: Session, names: Iterable[str]) -> set[str]:
+    return {name for name in names if not _holds(session.objects.pack_path(name), name)}
 
 
 def expired(session: Session, keep: Collection[str], grace_seconds: float) -> dict[str, int]:
@@ -121,26 +187,29 @@ def expired(session: Session, keep: Collection[str], grace_seconds: float) -> di
     return {digest: size for digest, size in old.items() if digest not in keep and digest not in young}
 
 
-def rewrite(session: Session, merge: Iterable[str], drop: Collection[str]) -> list[str]:
-    """Merge packs and delete objects. Returns the packs that were left alone because they are damaged."""
-    objects = session.objects
-    chosen = set(merge) | {n for n in objects.pack_names() if any(d in drop for d in objects.table(n) or ())}
-    sound = sorted(name for name in chosen if sha256(objects.pack_path(name).read_bytes()) == name)
-
-    def contents() -> Iterable[tuple[str, bytes]]:
-        for name in sound:
-            pack = objects.pack_path(name).read_bytes()
-            for digest, data in packs.unpack(packs.read_table(pack) or {}, packs.slicer(pack)):
-                if data is None:
-                    raise OSError(f"{objects.pack_path(name)} changed while it was being merged")
-                if digest not in drop:
-                    yield digest, data
-
-    if sound:
-        _replace_packs(session, sound, contents(), max(objects.pack_path(n).stat().st_mtime for n in sound))
+def rewrite(session: Session, merges: Iterable[list[str]], drop: Collection[str]) -> None:
+    """Merge sets of sound packs, and delete objects from everywhere but damaged packs."""
+    objects, merges = session.objects, list(merges)
+    # Plain files go first, which makes room on a full disk.
     _remove([objects.plain_path(digest) for digest in objects.plain_among(drop)])
-    objects.follow_packs()
-    return sorted(chosen.difference(sound))
+    others = packs_holding(session, drop).difference(*merges)
+    merges += [[name] for name in sorted(others - damaged_among(session, others))]
+
+    def contents(names: list[str]) -> Iterator[tuple[str, bytes]]:
+        for name in names:
+            pack = objects.pack_path(name).read_bytes()
+            if sha256(pack) != name:
+                raise ChangedError(objects.pack_path(name))
+            for digest, data in packs.unpack(packs.read_table(pack) or {}, packs.slicer(pack)):
+                if digest in drop:
+                    continue
+                if data is None:
+                    raise ChangedError(objects.pack_path(name))
+                yield digest, data
+
+    for names in merges:
+        age = max(objects.pack_path(name).stat().st_mtime for name in names)
+        _replace_packs(session, names, contents(names), age)
 
 
 def _replace_packs(
@@ -148,48 +217,67 @@ def _replace_packs(
 ) -> None:
     objects = session.objects
     written: dict[str, Table] = {}
+    ages: dict[Path, float] = {}
     with disk.Staging(session.scratch) as staging:
 
         def stage(name: str, pack: bytes, table: Table) -> None:
-            staging.put(objects.pack_path(name), (pack,))
+            path = objects.pack_path(name)
+            staging.put(path, (pack,))
             written[name] = table
+            ages[path] = max(age, path.stat().st_mtime) if path.exists() else age
 
-        packer, seen = PackWriter(stage), set(session.ledger.tombstones())
+        packer, seen = PackWriter(stage), set()
         for digest, data in contents:
             if digest not in seen:
                 seen.add(digest)
                 packer.add(digest, data)
         packer.flush()
         staging.publish()
-    for name in written:
-        utime(objects.pack_path(name), (age, age))
+    for path, seconds in ages.items():
+        disk.set_time(path, seconds)
     _remove([objects.pack_path(name) for name in old if name not in written])
+    objects.forget_packs(old)
     objects.follow_packs(written)
 
 
 def merge_segments(session: Session) -> int:
     """Fold each shard into one segment, so that finding a run stays quick. Returns how many were folded."""
     ledger = session.ledger
+    # First, or a crash could remove the good copy of a segment and leave the damaged one.
+    _restore_twins(session)
     crowded = {shard: names for shard in ledger.shards() if len(names := ledger.segments(shard)) > 1}
     merged = {}
     for shard, names in crowded.items():
-        entries = {entry.id: entry for name in names for entry in ledger.segment_entries(shard, name)}
+        entries: dict[str, Entry] = {}
+        for entry in (entry for name in names for entry in ledger.segment_entries(shard, name)):
+            entries.setdefault(entry.id, entry)
         merged[shard] = write_segment(entries.values())
     ledger.write(merged)
     for shard, names in crowded.items():
         kept = sha256(merged[shard])
         _remove([path for name in names if name != kept for path in ledger.copies(shard, name)])
-    _restore_twins(session)
     return sum(map(len, crowded.values()))
+
+
+def may_hold(session: Session, digest: str) -> bool:
+    """Whether an object is stored, or could be in a file that does not say what it holds."""
+    objects = session.objects
+    return bool(
+        digest in objects.digests()
+        or leftovers(session)
+        or _quarantined(session)
+        or damaged_among(session, objects.pack_names())
+    )
 
 
 def erase(session: Session, digest: str) -> list[Path]:
     """Remove every copy of one object. Returns damaged files that may still hold parts of it."""
-    damaged = set(rewrite(session, [], {digest}))
-    damaged.update(name for name in session.objects.pack_names() if session.objects.table(name) is None)
-    _remove(leftovers(session))
-    aside = [session.root / _QUARANTINE / name for name in disk.names(session.root / _QUARANTINE)]
-    return [*map(session.objects.pack_path, sorted(damaged)), *aside]
+    remove_leftovers(session)
+    rewrite(session, [], {digest})
+    settle(session)
+    # The table of a damaged pack cannot be trusted to say that the object is not in it.
+    damaged = damaged_among(session, session.objects.pack_names())
+    return [*map(session.objects.pack_path, sorted(damaged)), *_quarantined(session)]
 
 
 def remove_leftovers(session: Session) -> None:

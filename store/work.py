@@ -2,15 +2,20 @@
 
 import os
 import threading
+import time
+from _thread import start_new_thread
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from queue import Queue
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from queue import Empty, SimpleQueue
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+_PIPE_CHUNKS = 8
+_SECONDS_TO_STOP = 3
 
 Advance = Callable[[int], None]
 Display = Callable[[str, int], AbstractContextManager[Advance]]
@@ -31,24 +36,53 @@ def show_progress(display: Display | None) -> None:
 
 
 class _AbandonedError(Exception):
-    """Ends a worker thread whose task was interrupted."""
+    """Ends a worker thread whose result nobody wants any more."""
+
+
+class _Worker(threading.local):
+    failures: tuple[list[BaseException], ...] = ()
+    """Those of each `parallel` that this thread works for."""
+
+
+_worker = _Worker()
 
 
 @contextmanager
 def task(label: str, total: int) -> Iterator[Advance]:
-    """A task to advance as bytes pass. Once it has ended, advancing it stops the worker that tried."""
-    ended = False
+    """A task to advance as bytes pass. Advancing it stops a worker whose work has failed elsewhere."""
     with _display(label, total) as shown:
 
         def advance(count: int) -> None:
-            if ended:
+            if any(_worker.failures):
                 raise _AbandonedError
             shown(count)
 
+        yield advance
+
+
+class _Thread:
+    """A daemon thread. `threading` starts and joins its own under locks that Ctrl-C can leave broken."""
+
+    def __init__(self, work: Callable[[], None]) -> None:
+        self._work = work
+        self._running = False
+        self._ended: SimpleQueue[None] = SimpleQueue()
+
+    def start(self) -> None:
+        self._running = True
+        start_new_thread(self._run, ())
+
+    def _run(self) -> None:
         try:
-            yield advance
+            self._work()
         finally:
-            ended = True
+            self._running = False
+            self._ended.put(None)
+
+    def wait(self, seconds: float | None = None) -> None:
+        if self._running:
+            with suppress(Empty):
+                self._ended.get(timeout=seconds)
 
 
 def parallel(function: Callable[[Item], Result], items: Iterable[Item], threads: int = CORES) -> list[Result]:
@@ -58,9 +92,11 @@ def parallel(function: Callable[[Item], Result], items: Iterable[Item], threads:
         return [function(item) for item in pending]
     results: dict[int, Result] = {}
     failures: list[BaseException] = []
+    watched = (*_worker.failures, failures)
     queue = enumerate(pending)
 
     def work() -> None:
+        _worker.failures = watched
         try:
             for number, item in queue:
                 if failures:
@@ -69,15 +105,18 @@ def parallel(function: Callable[[Item], Result], items: Iterable[Item], threads:
         except BaseException as failure:
             failures.append(failure)
 
-    # Unlike an executor's, daemon threads let Ctrl-C end the process during a long read.
-    workers = [threading.Thread(target=work, daemon=True) for _ in range(min(threads, len(pending)))]
+    workers = [_Thread(work) for _ in range(min(threads, len(pending)))]
     try:
         for worker in workers:
             worker.start()
         for worker in workers:
-            worker.join()
+            worker.wait()
     except BaseException as interruption:
         failures.append(interruption)
+        # The caller is about to close and remove the files that they use.
+        deadline = time.monotonic() + _SECONDS_TO_STOP
+        for worker in workers:
+            worker.wait(max(0, deadline - time.monotonic()))
         raise
     if failures:
         raise failures[0]
@@ -89,27 +128,40 @@ class Pipe:
 
     def __init__(self, consume: Callable[[bytes], object]) -> None:
         self._consume = consume
-        self._queue: Queue[bytes | None] = Queue(8)
+        # Two SimpleQueues make a bounded one that, unlike Queue, holds no lock when Ctrl-C strikes.
+        self._queue: SimpleQueue[bytes | None] = SimpleQueue()
+        self._room: SimpleQueue[None] = SimpleQueue()
+        for _ in range(_PIPE_CHUNKS):
+            self._room.put(None)
         self._failure: BaseException | None = None
-        self._thread = threading.Thread(target=self._drain, daemon=True)
+        self._thread = _Thread(self._drain)
 
     def __enter__(self) -> Callable[[bytes], None]:
         self._thread.start()
         return self._feed
 
-    def __exit__(self, failed: object, *_: object) -> None:
-        self._queue.put(None)
-        self._thread.join()
+    def __exit__(self, _kind: object, failed: BaseException | None, _trace: object) -> None:
+        try:
+            self._failure = self._failure or failed
+            self._queue.put(None)
+            self._thread.wait()
+        except BaseException as interruption:
+            self._failure = interruption
+            self._queue.put(None)
+            self._thread.wait(_SECONDS_TO_STOP)
+            raise
         if self._failure and not failed:
             raise self._failure
 
     def _feed(self, chunk: bytes) -> None:
         if self._failure:
             raise self._failure
+        self._room.get()
         self._queue.put(chunk)
 
     def _drain(self) -> None:
         while (chunk := self._queue.get()) is not None:
+            self._room.put(None)
             if not self._failure:
                 try:
                     self._consume(chunk)

@@ -6,7 +6,12 @@ from ..maintenance import GRACE_DAYS
 from ..names import byte_size, counted, some
 from .common import complain, finish, json_option, print_json, print_table, say, store, warn, with_store
 
-_WORDING = {"pack": "damaged pack", "ledger_copy": "damaged ledger copy", "ledger": "lost ledger file"}
+_WORDING = {
+    "pack": "damaged pack",
+    "ledger_copy": "damaged ledger copy",
+    "ledger": "lost ledger file",
+    "history": "incomplete history",
+}
 
 
 @click.command()
@@ -23,6 +28,7 @@ def fsck(repair: bool, remote: str | None, as_json: bool) -> None:
       prov fsck --repair --from s3://bucket/bench
     """
     health = store().fsck(repair=repair, remote=remote)
+    warn(health.warnings)
     if as_json:
         print_json(health.to_json())
     else:
@@ -33,9 +39,8 @@ def fsck(repair: bool, remote: str | None, as_json: bool) -> None:
         for mend in dict.fromkeys(damage.mend for damage in health.damage):
             say(f"mend: {mend}")
         leftovers = f" `prov gc` removes {counted(health.leftovers, 'leftover')}." if health.leftovers else ""
-        say(
-            f"{counted(health.objects, 'intact object')}, {counted(len(health.damage), 'problem')}.{leftovers}"
-        )
+        problems = counted(len(health.damage), "problem")
+        say(f"{counted(health.objects, 'intact object')}, {problems}.{leftovers}")
     finish(health.ok)
 
 
@@ -61,9 +66,8 @@ def gc(prune: bool, grace_days: float, dry_run: bool, as_json: bool) -> None:
     print_table([(digest, byte_size(size)) for digest, size in sorted(result.pruned.items())])
     remove, merge, delete = ("Would remove", "merge", "prune") if dry_run else ("Removed", "merged", "pruned")
     pruned = f", {delete} {counted(len(result.pruned), 'object')} ({byte_size(sum(result.pruned.values()))})"
-    return say(
-        f"{remove} {counted(result.leftovers, 'leftover')}, {merge} {counted(result.packs_merged, 'pack')}{pruned * prune}."
-    )
+    merged = f"{merge} {counted(result.packs_merged, 'pack')}"
+    return say(f"{remove} {counted(result.leftovers, 'leftover')}, {merged}{pruned * prune}.")
 
 
 @click.command()
@@ -83,12 +87,14 @@ def purge(digest: str, reason: str, undo: bool, as_json: bool) -> None:
     for remnant in result.remnants:
         complain(
             "error",
-            f"The damaged file {remnant} may still hold parts of it. Run `prov fsck --repair`, then delete the store's damaged/ folder.",
+            f"The damaged file {remnant} may still hold parts of it. "
+            "Run `prov fsck --repair`, then delete the store's damaged/ folder.",
         )
     if as_json:
         print_json(result.to_json())
     elif undo:
         say(f"{result.digest} may be ingested again.")
     else:
-        say(f"Purged {result.digest}." + (f" This affects {some(result.runs, 20)}." if result.runs else ""))
+        affects = f" This affects {some(result.runs, 20)}." if result.runs else ""
+        say(f"{'Partly purged' if result.remnants else 'Purged'} {result.digest}.{affects}")
     finish(not result.remnants)
