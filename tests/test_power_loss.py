@@ -1,0 +1,65 @@
+"""Cut the power after every file operation of a command, and check what the disk may then hold."""
+
+import random
+
+import pytest
+from fault_scenarios import SEED, THOROUGH, Scenario, essence, every_scenario, lay_out
+from simulated_disk import Disk
+
+from provenance import ProvError
+from provenance.store import disk
+
+
+def survivors(unsynced, chance):
+    """Which unsynced changes to folders to keep: none, all, each alone, all but each, and some at random."""
+    yield []
+    yield unsynced
+    changes = [change for change in unsynced if change[0].parent.name != "tmp"]
+    for change in changes:
+        yield [change]
+        yield [other for other in unsynced if other is not change]
+    for _ in range(20 * THOROUGH):
+        yield [change for change in unsynced if chance.random() < 0.5]
+
+
+def replay(scenario):
+    """Check each distinct outcome of a power cut. Returns how many there were."""
+    chance, seen = random.Random(SEED), set()
+    simulated, index = Disk(scenario.top, scenario.start), scenario.prov.root / "index.sqlite"
+    for call in scenario.calls:
+        simulated.apply(call)
+        for kept in survivors(simulated.unsynced, chance):
+            files = simulated.after_power_cut(kept)
+            if (key := frozenset(essence(files).items())) in seen:
+                continue
+            seen.add(key)
+            # SQLite does its own writing, so the index is made stale or ahead of the files, by turns.
+            if len(seen) % 2 and index.parent / "store.json" in files and index in scenario.end:
+                files[index] = scenario.end[index]
+            lay_out(files, scenario.top)
+            scenario.check_interrupted()
+            scenario.check_retry()
+    # The command has reported success, so nothing that is still unsynced may matter.
+    lay_out(simulated.after_power_cut(), scenario.top)
+    scenario.check_done()
+    everything = simulated.after_power_cut(simulated.unsynced)
+    assert essence(everything) == essence(scenario.end), "a change went around store/disk.py"
+    return len(seen)
+
+
+@every_scenario
+def test_power_cut_at_any_moment_loses_nothing(name, tmp_path, record_property):
+    scenario = Scenario(name, tmp_path)
+    assert essence(scenario.start) != essence(scenario.end)
+    outcomes = replay(scenario)
+    record_property("outcomes", outcomes)
+    assert outcomes > 2
+
+
+@pytest.mark.parametrize("removed", ["sync", "sync_folder"])
+@pytest.mark.parametrize("name", ["ingest_large", "ingest_small", "verify", "gc", "repair", "purge"])
+def test_the_replay_fails_without_fsync(name, removed, tmp_path, monkeypatch):
+    monkeypatch.setattr(disk, removed, lambda _: None)
+    scenario = Scenario(name, tmp_path)
+    with pytest.raises((AssertionError, ProvError)):
+        replay(scenario)
