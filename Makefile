@@ -11,7 +11,7 @@ demo: $(VENV)/.installed
 	PATH="$(BIN):$$PATH" sh examples/demo.sh build/demo
 
 test: $(VENV)/.installed-dev
-	PATH="$(TOOLS):$$PATH" "$(BIN)/python" -m pytest -n auto --dist worksteal
+	PATH="$(TOOLS):$$PATH" "$(BIN)/python" -m pytest -n auto --dist loadgroup
 
 lint: $(VENV)/.installed-dev
 	"$(BIN)/ruff" check .

@@ -3,13 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from .api import Store
-from .store import InputError, ProvError, RefusedError, UnavailableError
-
 if TYPE_CHECKING:
+    from .api import Store
     from .ingesting import Ingestion
     from .recording import Recording
     from .release import Release, ReleaseVerification, generate_key, verify_release
+    from .store import InputError, ProvError, RefusedError, UnavailableError
     from .verifier import BindingResult, Check, Policy, Verdict, built_in_policies, load_policy
     from .verifying import Verification
 
@@ -38,6 +37,8 @@ __all__ = [
 
 # Loaded on first use, so that importing this package stays quick.
 _LAZY = {
+    "Store": "api",
+    **dict.fromkeys(("InputError", "ProvError", "RefusedError", "UnavailableError"), "store"),
     "Ingestion": "ingesting",
     "Recording": "recording",
     "Verification": "verifying",

@@ -1,3 +1,16 @@
-from .cli import main
+"""The start of the `prov` command."""
 
-main()
+import signal
+
+
+def main() -> None:
+    # Until a command is running there is nothing to tidy up, so Ctrl-C just ends it, with no traceback.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    from . import cli
+
+    cli.main()
+
+
+if __name__ == "__main__":
+    main()

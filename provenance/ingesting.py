@@ -28,6 +28,7 @@ from .store import (
     open_session,
     stamp,
 )
+from .verifying import keep_graph
 
 
 @dataclass
@@ -100,10 +101,7 @@ class Transaction:
         resolver.join(session)
         committed = [(History(session.ledger, run.id), run) for run in runs if any(commit_bindings(run))]
         pin(session, resolve_unpinned(resolver, committed, session.objects))
-        if runs:
-            from . import graph
-
-            graph.update(session)
+        keep_graph(session, changed=bool(runs))
 
 
 @contextmanager

@@ -14,7 +14,7 @@ PATCH_BYTES = 256 * MIB
 BUNDLE_MEMBERS = 2_000_000
 ENVELOPE_BYTES = 1 * MIB
 
-# Inspectors. docs/inspectors.md explains these.
+# Inspectors. docs/limits.md explains these too.
 ZSTD_WINDOW_BYTES = 128 * MIB
 GGUF_HEADER_BYTES = 256 * MIB
 GGUF_KEYS = 20_000

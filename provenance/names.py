@@ -19,7 +19,8 @@ def words(name: str) -> list[str]:
 
 
 def role_of(parts: Iterable[str]) -> str:
-    role = "_".join(parts) or "file"
+    # The end of a long path says most about its file.
+    role = "_".join(parts)[-limits.NAME_CHARACTERS :].lstrip("_") or "file"
     return role if role[0].isalpha() else f"file_{role}"
 
 

@@ -5,12 +5,14 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from .artifacts import summarise
+from .credentials import mask
 from .history import GROUP, RELEASE, RUN, all_histories, find_run, find_version, group_prose, load_json
 from .names import nearest, some
 from .reach import expand_trees
 from .store import InputError, RefusedError, Session, in_order, is_digest
 from .verifier import Verdict, decide, gather, open_cases
 from .verifier.decide import facts_of
+from .verifying import keep_graph
 
 MARKS = ("qualified", "refused", "unverified", "excluded")
 
@@ -79,6 +81,7 @@ class Event:
 
 
 def runs(session: Session, group: str | None, verdict: str | None) -> list[RunSummary]:
+    keep_graph(session)
     histories = all_histories(session.ledger)
     groups = {name for history in histories for name in history.groups}
     if group is not None and group not in groups:
@@ -98,6 +101,7 @@ def runs(session: Session, group: str | None, verdict: str | None) -> list[RunSu
 
 def show(session: Session, name: str) -> RunDetails:
     ledger = session.ledger
+    keep_graph(session)
     history, version, run = find_version(ledger, session.objects, name)
     (case,) = open_cases(ledger, session.objects, [history])
     if version:
@@ -108,7 +112,8 @@ def show(session: Session, name: str) -> RunDetails:
     for result in assessment.bindings:
         shown: dict[str, Any] = run.bindings[result.role]._asdict() | result._asdict()
         if result.status == "ok" and result.kind != "commit" and result.expected:
-            shown["facts"] = {k: v for k, v in facts_of(result, evidence).items() if k not in _BULKY_FACTS}
+            facts = facts_of(result, evidence).items()
+            shown["facts"] = mask({name: fact for name, fact in facts if name not in _BULKY_FACTS})
             found = evidence.inspections[result.expected]
             if found.format not in ("other", "listing"):
                 shown["summary"] = summarise(found)
@@ -145,7 +150,8 @@ def resolve_digest(session: Session, text: str) -> str:
     prefix = hex_prefix(text)
     if is_digest(prefix):
         return prefix
-    found = sorted(digest for digest in session.objects.digests() if digest.startswith(prefix))
+    known = session.objects.digests().union(session.ledger.tombstones())
+    found = sorted(digest for digest in known if digest.startswith(prefix))
     if len(found) > 1:
         raise InputError(f"{len(found)} objects begin with {prefix}: {some(found, 3)}. Give more digits.")
     if not found:

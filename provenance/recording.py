@@ -105,7 +105,7 @@ class Recording:
             for name, source in self._sources.items():
                 run.bindings |= {b.role: b for b in _source_bindings(name, source, work.intake.batch)}
             run.bindings |= {role: Binding(role, "file", None) for role in self._outputs}
-            watched = [*self._outputs, *map(commit_role, self._commits)]
+            watched = sorted([*self._outputs, *map(commit_role, self._commits)])
             self._execution = run.execution = Execution(self._command, now(), watched)
             amendment = Amendment([run.id], self._reason) if exists and self._reason else Amendment()
             work.commit([run], amendment, Resolver(self._commits))

@@ -76,7 +76,7 @@ class Run:
             **vars(self),
             "bindings": [
                 {key: value for key, value in zip(Binding._fields, binding, strict=True) if value is not None}
-                for binding in self.bindings.values()
+                for _, binding in sorted(self.bindings.items())
             ],
             "execution": self.execution._asdict() if self.execution else None,
             "manifests": [manifest._asdict() for manifest in self.manifests],

@@ -58,6 +58,7 @@ def use_policy(session: Session, policy: Policy, group: str) -> None:
     with ledger.turn():
         current = policy_settings(ledger, group)
         if [(entry.body.get("name"), list(entry.objects)) for entry in current] != [(policy.name, objects)]:
-            ledger.append(
-                [Entry.new(GROUP + group, "policy", {"name": policy.name}, after=current, objects=objects)]
-            )
+            current = [
+                Entry.new(GROUP + group, "policy", {"name": policy.name}, after=current, objects=objects)
+            ]
+        ledger.append(current)

@@ -11,6 +11,7 @@ from . import settings
 from .commits import Resolver, resolve_unpinned
 from .exchange import arrival_warnings, conflicts, entries_about, silent_changes
 from .history import RELEASE, RUN, History, all_histories, load_records, select
+from .inventory import Inventory, take_inventory
 from .names import counted, some
 from .reach import expand_trees
 from .store import (
@@ -212,6 +213,7 @@ def pull(session: Session, name_or_url: str, names: Sequence[str], records_only:
         reasons = _unreadable(entries, held | purged) | {RUN + run_id: why for run_id, why in changed}
         added = ledger.append([*purges, *_hold_back(entries, reasons, result)])
     result.entries += len(added)
+    _unmark_purged(session, [entry for entry in added if entry.kind == "purged"])
     result.warnings += arrival_warnings(ledger, objects, added)
     if kept := sorted(held & ledger.tombstones().keys()):
         result.warnings.append(
@@ -223,6 +225,18 @@ def pull(session: Session, name_or_url: str, names: Sequence[str], records_only:
     _name_damage(remote, result)
     graph.update(session)
     return result
+
+
+def _unmark_purged(session: Session, tombstones: list[Entry]) -> None:
+    named = take_inventory(session) if tombstones else Inventory()
+    session.ledger.append(
+        Entry.new(history.subject, "erased", tombstone.body, after=history.of("erased"))
+        for tombstone in tombstones
+        for history in (
+            History(session.ledger, run) for run in named.runs_of(str(tombstone.body.get("digest")))
+        )
+        if history.mark(session.ledger, session.id) == "qualified"
+    )
 
 
 def fetcher(session: Session, name_or_url: str) -> Callable[[Collection[str]], object]:

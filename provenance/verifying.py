@@ -51,21 +51,27 @@ def judge_all(cases: list[Case], evidence: Evidence) -> list[Verdict]:
     return verdicts
 
 
+def keep_graph(session: Session, *, changed: bool = False) -> None:
+    """Update the graph if it is behind or gone. Its library is slow to import, so not otherwise."""
+    if session.writable and (changed or not session.index.path.exists()):
+        from . import graph
+
+        graph.update(session)
+
+
 def examine(
     session: Session, histories: list[History], policy: Policy | None, resolver: Resolver
 ) -> tuple[list[Case], Evidence]:
     """Pin what can be pinned, then read all that these runs bind."""
     cases = open_cases(session.ledger, session.objects, histories, lambda _: policy)
+    keep_graph(session)
     resolver.join(session)
     resolutions = resolve_unpinned(resolver, ((case.history, case.run) for case in cases), session.objects)
     if pinned := pin(session, resolutions):
         # Opened afresh, so that each verdict names the very entries that it rests on.
         histories = [History(session.ledger, history.id) for history in histories]
         cases = open_cases(session.ledger, session.objects, histories, lambda _: policy)
-    if pinned or not session.index.path.exists():
-        from . import graph
-
-        graph.update(session)
+    keep_graph(session, changed=pinned)
     return cases, gather(session.objects, session.ledger, cases, resolutions)
 
 

@@ -1,6 +1,7 @@
 """What most tests need: the command, real git repositories, and ways to damage a store."""
 
 import hashlib
+import io
 import json
 import os
 import subprocess
@@ -12,6 +13,7 @@ from click.testing import CliRunner
 
 from provenance import Store
 from provenance.cli import prov as command
+from provenance.manifests import Document, read_manifest
 from provenance.store import open_session
 
 PROJECT = Path(__file__).resolve().parent.parent
@@ -148,3 +150,14 @@ def binding(verdict, role):
 def check(verdict, name):
     (found,) = [check for check in verdict["checks"] if check["name"] == name]
     return found
+
+
+def declared_by(document):
+    """The run of a JSON manifest."""
+    data = json.dumps(document).encode()
+    (run,) = read_manifest(Document(io.BytesIO(data), sha(data), "manifest.json", "manifest.json")).runs
+    return run
+
+
+def stored_files(folder):
+    return [path for path in Path(folder).rglob("*") if path.is_file()]

@@ -62,7 +62,7 @@ def test_the_model_is_not_recorded_until_it_is_added(prov):
     assert not faults(prov, write_log(inspect_log(), "eval"))
     verdict = prov.verdict("run")
     assert binding(verdict, "model")["status"] == binding(verdict, "source")["status"] == "unknown"
-    assert "prov ingest --run run model=PATH" in " ".join(verdict["notes"])
+    assert "prov ingest --run run model=PATH" in " ".join(verdict["advice"])
     prov("ingest", "--run", "run", f"model={write('weights.bin', noise(100))}")
     assert binding(prov.verdict("run"), "model")["status"] == "ok"
 

@@ -1,6 +1,7 @@
 """The `prov` command: parse, call the Python API, print."""
 
 import os
+import signal
 import sys
 from importlib import import_module
 
@@ -38,8 +39,11 @@ class _Prov(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> object:
+        is_raw = signal.getsignal(signal.SIGINT) == signal.SIG_DFL
         # click would exit with 1 for the last two, and 1 means refused.
         try:
+            if is_raw:
+                signal.signal(signal.SIGINT, signal.default_int_handler)
             with reporting_io_errors():
                 return super().invoke(ctx)
         except ProvError as error:
@@ -48,12 +52,15 @@ class _Prov(click.Group):
         except MemoryError:
             complain("error", "Out of memory.")
             ctx.exit(3)
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, click.Abort):
             complain("error", "Interrupted. Nothing is half recorded; run the command again to finish.")
             ctx.exit(_INTERRUPTED)
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(_PIPE_CLOSED)
+        finally:
+            if is_raw:
+                signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 @click.group(cls=_Prov, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -115,4 +115,6 @@ def findings(verdict: Verdict) -> list[str]:
         add("confirmed", ", ".join(f"{name} {value}" for name, value in verdict.figures.items()))
     for note in verdict.notes:
         add("note", note)
+    for advice in verdict.advice:
+        add("hint", advice)
     return lines

@@ -2,6 +2,7 @@
 
 import json
 import re
+import string
 from fnmatch import fnmatch
 
 from .. import limits
@@ -17,6 +18,9 @@ ANONYMOUS_FORMATS = (generic.FORMAT, sha256sums.FORMAT)
 
 _TRIED_IN_FOLDER = ("manifest.json", "catalog.json", "*.eval", "results_*.json")
 _JSON_READERS = (pmdr, clankdar, lm_eval)
+_WORTH_SCANNING = 4 << 20
+_HEX_AS_X = bytes(b"x "[chr(byte) not in string.hexdigits] for byte in range(256))
+_DIGEST_LIKE = b"x" * 56
 _JSON_START = re.compile(r'\{\s*"|\[\s*[{\["]')
 
 
@@ -58,7 +62,7 @@ def _read(document: Document, folder_name: str) -> Declaration | None:
         return inspect_ai.read(document)
     if sha256sums.recognises(document):
         return sha256sums.read(document, folder_name)
-    if not _is_json(document):
+    if not _is_json(document) or _is_bulk_data(document):
         return None
     for reader in _JSON_READERS:
         if isinstance(document.json, dict) and reader.recognises(document.json):
@@ -67,6 +71,22 @@ def _read(document: Document, folder_name: str) -> Declaration | None:
     if inspect_ai.is_rearranged(document.json):
         return inspect_ai.read(document)
     return generic.read(document, folder_name)
+
+
+def _is_bulk_data(document: Document) -> bool:
+    """Whether it is a large file that plainly holds no digest, and so need not be read into memory."""
+    name = document.name.lower()
+    if document.size < _WORTH_SCANNING or document.id or "manifest" in name or is_tried_in_folder(name):
+        return False
+    document.file.seek(0)
+    carried = b""
+    while chunk := document.file.read(1 << 20):
+        # Without its zero bytes, UTF-16 reads as ASCII does.
+        text = carried + chunk.translate(_HEX_AS_X, b"\0")
+        if _DIGEST_LIKE in text:
+            return False
+        carried = text[-len(_DIGEST_LIKE) :]
+    return '"cohorts"' not in document.opening
 
 
 def _is_json(document: Document) -> bool:

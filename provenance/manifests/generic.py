@@ -84,7 +84,9 @@ def read(document: Document, folder_name: str) -> Declaration | None:
     bound = {item.digest for item in reader.found}
     found = reader.found + [item for item in reader.mentioned.values() if item.digest not in bound]
     if not any(item.digest for item in found) and not (document.id and (found or reader.commits.fields)):
-        if reader.doubts and (document.id or "manifest" in document.name.lower()):
+        if reader.doubts and (
+            reader.has_mangled_digest or document.id or "manifest" in document.name.lower()
+        ):
             document.fail(*reader.doubts[0])
         return None
     if reader.doubts or reader.commits.doubts:
@@ -109,6 +111,7 @@ class _Reader:
         self.unbound: set[str] = set()
         self.doubts: list[tuple[str, str]] = []
         """Hashes that cannot be checked. In a file with no usable digest they make no manifest."""
+        self.has_mangled_digest = False
         self.commits = CommitFields()
 
     def walk(self, value: Any, trail: Trail, owner: dict[str, Any] | None) -> Any:
@@ -313,6 +316,8 @@ class _Reader:
     def _doubt(self, trail: Trail, value: object) -> None:
         key = next((step for step in reversed(trail) if isinstance(step, str)), "KEY")
         hashed = _HASH_LIKE.fullmatch(value) if isinstance(value, str) else None
+        if hashed and ("sha256" in f"{key}{value}".lower() or 56 <= len(hashed[2]) <= 72):
+            self.has_mangled_digest = True
         found = f"{len(hashed[2])} digits" if hashed and len(hashed[2]) != 64 else brief(value, 80)
         advice = f"Correct it, or keep it unchecked with --as-claim {key}"
         self.doubts.append(

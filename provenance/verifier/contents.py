@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ..artifacts import Inspection, summarise
 from ..names import brief, some
+from ..records import Run
 from .case import Case
 from .evidence import SHARD_INDEX, Evidence
 from .kinds import is_text, is_weights, sort_of
@@ -50,6 +51,7 @@ def check_contents(case: Case, evidence: Evidence, verdict: Verdict) -> None:
     if unread:
         verdict.notes.append(f"passes on its hash alone: {some(unread, 20)}")
     verdict.notes += _remarks(files, unread, case, evidence)
+    _note_unbound_model(case.run, verdict)
 
 
 def _files(role: str, digest: str, case: Case, evidence: Evidence) -> Iterator[_File]:
@@ -154,10 +156,12 @@ def _remarks(files: list[_File], unread: list[str], case: Case, evidence: Eviden
     }
     if template and embedded and template not in embedded:
         yield f"the bound template differs from the one embedded in the model ({some(sorted(embedded), 2)})"
+
+
+def _note_unbound_model(run: Run, verdict: Verdict) -> None:
     name = next((run.claims[key] for key in _MODEL_CLAIMS if isinstance(run.claims.get(key), str)), None)
-    if (name or "model" in run.bindings) and not any(
-        b.expected and is_weights(r) for r, b in run.bindings.items()
-    ):
-        adding = f"prov ingest --run {quote(run.id)} model=PATH"
+    is_bound = any(binding.expected and is_weights(role) for role, binding in run.bindings.items())
+    if (name or "model" in run.bindings) and not is_bound:
         subject = f"the model is only a name, {brief(name)}, and" if name else "the model"
-        yield f"{subject} is not bound by content; if you have its weights: {adding}"
+        verdict.notes.append(f"{subject} is not bound by content")
+        verdict.advice.append(f"if you have its weights: prov ingest --run {quote(run.id)} model=PATH")

@@ -33,6 +33,9 @@ _PACKAGING = {
 def sort_of(role: str) -> Sort | None:
     """The last word decides: `base_model` and `transcript_jsonl_gz` count, and `video_audit` does not."""
     words = role.split("_")
+    if words[0] == "samples" and len(words) > 1:
+        # An lm-eval task may have any name, and its samples are JSON Lines.
+        return "lines" if _PACKAGING.isdisjoint(words[-1:]) or "jsonl" in words else None
     last = next((word for word in reversed(words) if word not in _PACKAGING and not word.isdigit()), "")
     for word in (last, last.rstrip("0123456789"), last.removesuffix("s")):
         if word in _SORTS:

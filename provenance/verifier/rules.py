@@ -18,7 +18,7 @@ _ARTIFACT = re.compile(
 )
 _TOKEN = re.compile(rf"{STRING}|&&|\|\||[=!<>]=|(?<![.\[])\?|[<>()\[\]{{}},]| in ")
 _PATH = re.compile(r"(?:\b(?:claims|bindings|artifacts)\b|\$\w+)(?:\.\w+\b(?!\())*")
-_LITERAL = re.compile(rf"{STRING}|[-+\d.e]+|true|false|null")
+_LITERAL = re.compile(rf"{STRING}|[-+\d.e]+|true|false|null|\[\]")
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", " in ")
 
 

@@ -52,6 +52,8 @@ class Verdict:
     checks: list[Check] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """What a qualified verdict does not cover."""
+    advice: list[str] = field(default_factory=list)
+    """Commands that would make the record fuller. They are for the maintainer, and not on the page."""
     confirmed: list[str] = field(default_factory=list)
     """Claims that a rule checked against an artifact. All others are as stated."""
     figures: dict[str, Any] = field(default_factory=dict)
@@ -81,7 +83,8 @@ class Verdict:
     @property
     def unmet(self) -> list[str]:
         faults = [f"{binding.role}: {binding.status}" for binding in self.bindings if not binding.met]
-        return faults + [f"{check.name}: failed" for check in self.checks if not check.passed]
+        failed = (check for check in self.checks if not check.passed and not check.blocked)
+        return faults + [f"{check.name}: {'withheld' if check.withheld else 'failed'}" for check in failed]
 
     def to_json(self) -> dict[str, Any]:
         return {

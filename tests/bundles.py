@@ -1,0 +1,75 @@
+"""Making releases for tests, honest and otherwise."""
+
+import base64
+import json
+from pathlib import Path
+
+from support import sha, stored_files, write
+
+from provenance.release import envelope, keys
+from provenance.store import Entry, encode_json, write_listing
+
+
+def create(prov, *arguments, output="v1", code=0):
+    if not Path("k.key").exists():
+        prov("keygen", "k")
+    return prov("release", "create", "v1", *arguments, "--key", "k.key", "-o", output, code=code)
+
+
+def verified(prov, *options, bundle="v1", code=0):
+    return prov.json("release", "verify", bundle, "--key", "k.pub", *options, code=code)
+
+
+def all_bytes(folder):
+    return b"".join(path.read_bytes() for path in stored_files(folder))
+
+
+class Forger:
+    """Edits a bundle and signs it again with the publisher's own key."""
+
+    def __init__(self, folder="v1"):
+        self.folder = Path(folder).absolute()
+        self.inventory = json.loads((self.folder / "data/release.json").read_text())
+        self.entries = [
+            Entry.parse(line, "") for line in (self.folder / "data/ledger.jsonl").read_bytes().splitlines()
+        ]
+        self.statement = json.loads(
+            base64.b64decode(json.loads((self.folder / "release.dsse.json").read_text())["payload"])
+        )
+
+    def object(self, digest):
+        return self.folder / f"data/objects/{digest}.bin"
+
+    def edit_record(self, run, edit):
+        (entry,) = [e for e in self.entries if (e.subject, e.kind) == (f"run/{run}", "declared")]
+        record = json.loads(self.object(entry.objects[0]).read_text())
+        self.object(entry.objects[0]).unlink()
+        edit(record)
+        digest = sha(write(self.object(sha(encode_json(record))), encode_json(record)))
+        self.entries[self.entries.index(entry)] = Entry.new(
+            entry.subject, "declared", entry.body, objects=[digest]
+        )
+
+    def sign(self):
+        write(self.folder / "data/release.json", self.inventory)
+        write(self.folder / "data/ledger.jsonl", b"".join(entry.text + b"\n" for entry in self.entries))
+        payload = {
+            str(path.relative_to(self.folder)): sha(path) for path in stored_files(self.folder / "data")
+        }
+        write(self.folder / "manifest-sha256.txt", write_listing(payload))
+        tags = {
+            p.name: sha(p)
+            for p in self.folder.iterdir()
+            if p.is_file() and not p.name.startswith(("tag", "release"))
+        }
+        write(self.folder / "tagmanifest-sha256.txt", write_listing(tags))
+        for subject in self.statement["subject"]:
+            subject["digest"]["sha256"] = sha(self.folder / subject["name"])
+        self.statement["predicate"]["bytes"] += 1 << 20
+        self.seal(encode_json(self.statement))
+
+    def seal(self, payload, payload_type=envelope.PAYLOAD_TYPE):
+        write(
+            self.folder / "release.dsse.json",
+            envelope.seal(payload, keys.load_private(Path("k.key"), None), payload_type),
+        )
