@@ -23,7 +23,7 @@ bench:
 	$(PYTHON) -m venv .venv-bench
 	.venv-bench/bin/python -m pip install -q -r benchmarks/requirements.txt
 	rm -rf build/lib
-	.venv-bench/bin/python -m pip install -q -c constraints.txt '.[remote]'
+	.venv-bench/bin/python -m pip install -q '.[remote]'
 	PATH="$(CURDIR)/.venv-bench/bin:$(TOOLS):$$PATH" .venv-bench/bin/python benchmarks/run.py $(ARGS)
 
 # SeaweedFS, cosign and rclone, for the tests and benchmarks that skip without them. Needs micromamba.

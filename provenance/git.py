@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -27,6 +26,8 @@ class GitError(InputError):
 def run_git(
     folder: Path, *arguments: str, stdin: bytes = b"", extra: Mapping[str, str] | None = None
 ) -> bytes:
+    import subprocess
+
     # An inherited GIT_DIR would override -C.
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     try:

@@ -40,6 +40,8 @@ def query(session: Session, sql: str, parameters: Sequence[object] = ()) -> list
     values = [json.dumps(value) if isinstance(value, list) else value for value in parameters]
 
     def answer(connection: sqlite3.Connection) -> list[Any]:
+        # Spilling changed pages to the file would lock out our own look-ups of packs.
+        connection.execute("PRAGMA cache_size = -1000000")
         database = Database(connection, execute_plugins=False)
         _follow_ledger(session, database)
         return list(database.execute(sql, values).fetchall())

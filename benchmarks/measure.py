@@ -1,0 +1,83 @@
+"""Timing whole commands side by side."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from dataclasses import dataclass, field
+
+PEER_ROUNDS = 3
+
+
+@dataclass
+class Command:
+    name: str
+    line: str
+    before: str = ""
+    """Untimed preparation of each round."""
+    seconds: list[float] = field(default_factory=list)
+    peak_mib: float = 0
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.seconds)
+
+    def run(self) -> None:
+        shell(f"{self.before or ':'}; sync")
+        start = time.perf_counter()
+        process = subprocess.Popen(self.line, shell=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        errors = process.stderr.read()
+        _, status, usage = os.wait4(process.pid, 0)
+        self.seconds.append(time.perf_counter() - start)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            raise SystemExit(f"`{self.line}` failed:\n{errors.decode()[-2000:]}")
+        self.peak_mib = max(self.peak_mib, usage.ru_maxrss / (1 << (20 if sys.platform == "darwin" else 10)))
+
+
+@dataclass
+class Row:
+    """`ours` may take at most `factor` times the slowest of `limits`, in at most `memory_mib`."""
+
+    work: str
+    ours: Command
+    limits: list[Command]
+    factor: float | None
+    peers: list[Command] = field(default_factory=list)
+    memory_mib: int | None = 150
+
+    @property
+    def limit(self) -> Command:
+        return max(self.limits, key=lambda command: command.median)
+
+    @property
+    def ratio(self) -> float:
+        return self.ours.median / self.limit.median
+
+    @property
+    def holds(self) -> bool:
+        is_fast = self.factor is None or self.ratio <= self.factor
+        return is_fast and (self.memory_mib is None or self.ours.peak_mib <= self.memory_mib)
+
+    def measure(self, rounds: int) -> "Row":
+        """The commands take turns, so that a slow moment of the machine falls on all of them."""
+        for number in range(rounds):
+            for command in (self.ours, *self.limits, *(self.peers if number < PEER_ROUNDS else ())):
+                command.run()
+        print(
+            f"{self.work}: {self.ours.median:.2f} s, {self.ratio:.2f} x {self.limit.name}, "
+            f"{self.ours.peak_mib:.0f} MiB",
+            flush=True,
+        )
+        return self
+
+
+def shell(line: str) -> str:
+    return subprocess.run(line, shell=True, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def need(*programs: str) -> None:
+    if absent := [program for program in programs if not shutil.which(program)]:
+        raise SystemExit(f"Install {', '.join(absent)} first; docs/performance.md says from where.")
