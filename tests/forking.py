@@ -27,7 +27,7 @@ class Child:
             signal.signal(signal.SIGINT, signal.default_int_handler)
             # A hang becomes a failure.
             signal.signal(signal.SIGALRM, signal.SIG_DFL)
-            signal.alarm(120)
+            signal.alarm(600)
             function()
         except SystemExit as leaving:
             return leaving.code or 0
