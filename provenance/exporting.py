@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
@@ -76,7 +76,9 @@ def export(session: Session, name: str, target: Path) -> Export:
     _, _, run = find_version(session.ledger, session.objects, name)
     result = Export(str(target))
     names: dict[str, list[str]] = defaultdict(list)
-    taken = {_RECORD_NAME}
+    # A name that two roles have in common would not say whose file it is.
+    paths = Counter(binding.path.casefold() for binding in run.bindings.values() if binding.path)
+    taken = {_RECORD_NAME, *(path for path, count in paths.items() if count > 1)}
     folders: set[str] = set()
     identities: set[str] = set()
     trees = expand_trees(session.ledger, session.objects, set(run.digests()))

@@ -110,6 +110,10 @@ class History:
             return "unverified"
         return "qualified" if all(verdict.get("qualified") is True for verdict in latest) else "refused"
 
+    def erasure(self, purge: dict[str, Any]) -> Entry:
+        """The entry that takes the mark away when something that the run rests on is purged."""
+        return Entry.new(self.subject, "erased", purge, after=self.of("erased"))
+
     @property
     def once_qualified(self) -> bool:
         return any(entry.body.get("qualified") is True for entry in self.of("verified"))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from .history import GROUP, RELEASE, RUN, History, all_histories, load_json, load_records
 from .records import Run
 from .store import Entry, Session, is_digest, limits, read_listing
-from .verifying import _UNMET_IN_LEDGER
+from .verifying import UNMET_IN_LEDGER
 
 
 @dataclass
@@ -14,7 +14,7 @@ class Inventory:
     runs: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """For each object, the runs that rest on it, if any."""
     needed: set[str] = field(default_factory=set)
-    """Those without which the present version of a run is refused."""
+    """Those without which the present version of a run is refused, or cannot be released."""
     stored_once: set[str] = field(default_factory=set)
     """Those that are known to have been here. A binding's bytes may simply never have come."""
     purged: set[str] = field(default_factory=set)
@@ -54,7 +54,8 @@ def take_inventory(session: Session) -> Inventory:
 
 
 def _add_entry(session: Session, named: Inventory, entry: Entry, runs: set[str]) -> None:
-    named.stored_once.update(entry.objects)
+    # A declaration's other objects are manifests, which a pull or an import may leave behind.
+    named.stored_once.update(entry.objects[:1])
     digests = [*entry.objects]
     if entry.kind == "observed":
         digests.append(str(entry.body.get("found")))
@@ -73,8 +74,10 @@ def _add_version(named: Inventory, history: History, entry: Entry, run: Run, sto
         for body in (verdict.body for verdict in history.of("verified"))
         if (body.get("store"), body.get("record")) == (store_id, entry.objects[0])
         # A list that was cut short does not show which bindings were met.
-        if isinstance(unmet := body.get("unmet"), list) and len(unmet) < _UNMET_IN_LEDGER
+        if isinstance(unmet := body.get("unmet"), list) and len(unmet) < UNMET_IN_LEDGER
     ]
+    if entry in history.current:
+        named.needed.update(manifest.digest for manifest in run.manifests)
     unmet_roles = [{str(fault).partition(":")[0] for fault in unmet} for unmet in verdicts]
     for binding in run.bindings.values():
         if not binding.expected or binding.kind == "commit":

@@ -9,7 +9,7 @@ from . import graph
 from .history import History
 from .inventory import Inventory, take_inventory
 from .names import checked_reason, some
-from .store import Entry, InputError, Ledger, Session, UnavailableError, upkeep
+from .store import InputError, Ledger, Session, UnavailableError, upkeep
 
 GRACE_DAYS = 14.0
 
@@ -200,7 +200,7 @@ def purge(session: Session, digest: str, reason: str | None, undo: bool) -> Eras
     body = {"digest": digest, "reason": reason}
     histories = [History(ledger, run) for run in runs]
     marked = [h for h in histories if not is_purged or h.mark(ledger, session.id) == "qualified"]
-    ledger.append(Entry.new(h.subject, "erased", body, after=h.of("erased")) for h in marked)
+    ledger.append(history.erasure(body) for history in marked)
     ledger.append([ledger.tombstones()[digest] if is_purged else ledger.new_tombstone(digest, reason)])
     remnants = upkeep.erase(session, digest)
     session.index.delete()

@@ -32,7 +32,7 @@ from .store import (
     upload,
 )
 from .verifier import Check, Policy, gather, open_cases
-from .verifying import Verification, chosen_runs, judge_all
+from .verifying import Verification, chosen_runs, judge_all, outcome_of
 
 
 @dataclass
@@ -230,7 +230,7 @@ def pull(session: Session, name_or_url: str, names: Sequence[str], records_only:
 def _unmark_purged(session: Session, tombstones: list[Entry]) -> None:
     named = take_inventory(session) if tombstones else Inventory()
     session.ledger.append(
-        Entry.new(history.subject, "erased", tombstone.body, after=history.of("erased"))
+        history.erasure(tombstone.body)
         for tombstone in tombstones
         for history in (
             History(session.ledger, run) for run in named.runs_of(str(tombstone.body.get("digest")))
@@ -276,16 +276,10 @@ def verify_remote(
                 Entry.new(
                     history.subject,
                     "verified",
-                    {
-                        "qualified": v.qualified,
-                        "remote": True,
-                        "record": v.record,
-                        "policy": v.policy,
-                        "unmet": v.unmet[:20],
-                    },
+                    {**outcome_of(verdict), "remote": True},
                     after=[entry for entry in heads(history.of("verified")) if entry.body.get("remote")],
                 )
-                for history, v in local
+                for history, verdict in local
                 if history.exists
             )
         return result

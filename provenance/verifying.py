@@ -9,7 +9,7 @@ from .history import History, all_histories, select
 from .store import Entry, InputError, LedgerView, Session, encode_json, sha256
 from .verifier import Case, Evidence, Policy, Verdict, decide, gather, open_cases
 
-_UNMET_IN_LEDGER = 20
+UNMET_IN_LEDGER = 20
 
 
 @dataclass
@@ -75,17 +75,24 @@ def examine(
     return cases, gather(session.objects, session.ledger, cases, resolutions)
 
 
+def outcome_of(verdict: Verdict) -> dict[str, Any]:
+    """What the ledger keeps of any verdict."""
+    return {
+        "qualified": verdict.qualified,
+        "record": verdict.record,
+        "policy": verdict.policy,
+        "unmet": verdict.unmet[:UNMET_IN_LEDGER],
+    }
+
+
 def record_verdicts(session: Session, cases: list[Case], verdicts: list[Verdict]) -> None:
     entries = []
     for case, verdict in zip(cases, verdicts, strict=True):
         body = {
-            "qualified": verdict.qualified,
+            **outcome_of(verdict),
             "store": session.id,
-            "record": verdict.record,
-            "policy": verdict.policy,
             "policy_digest": sha256(encode_json(case.policy.sources)),
             "state": case.state,
-            "unmet": verdict.unmet[:_UNMET_IN_LEDGER],
         }
         entries.append(
             Entry.new(case.history.subject, "verified", body, after=case.history.verdicts(session.id))

@@ -29,7 +29,9 @@ def helps(context):
 
 
 def all_helps():
-    return dict(helps(click.Context(command, info_name="prov", terminal_width=100, max_content_width=100)))
+    return dict(
+        helps(click.Context(command, info_name="prov", terminal_width=100, **command.context_settings))
+    )
 
 
 def with_reference():

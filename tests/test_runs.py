@@ -185,7 +185,7 @@ def test_export_gives_checked_copies_under_readable_names(prov, tmp_path):
     exported = {str(p.relative_to(tmp_path / "out")): p for p in (tmp_path / "out").rglob("*") if p.is_file()}
     assert json.loads(exported.pop("prov-run.json").read_text())["claims"] == {"score": 0.5}
     assert {name: path.read_text() for name, path in exported.items()} == {
-        "a.txt": "a",
+        "spec.txt": "a",
         "other.txt": "same name",
         "harness/main.py": "1",
         "harness/old.py": "old",
