@@ -82,8 +82,11 @@ def _equal(first: Any, second: Any) -> Answer:
 def _aspect(name: str, first: _Side, second: _Side) -> Answer:
     bindings = first.run.bindings | second.run.bindings
     roles = [role for role in bindings if not _ASPECTS[name].isdisjoint(role.split("_"))]
-    if not roles and name == "harness":
-        roles = [role for role, binding in bindings.items() if binding.kind == "commit"]
+    # A role such as `harness_config` is part of the harness, and does not stand for its source.
+    if name == "harness" and not any(
+        role.endswith("harness") or bindings[role].kind in ("commit", "tree") for role in roles
+    ):
+        roles += [role for role, binding in bindings.items() if binding.kind == "commit"]
     if not roles and name == "protocol":
         keys = [key for key in _PROTOCOL_CLAIMS if key in first.run.claims or key in second.run.claims]
         return _all([_equal(first.run.claims.get(key), second.run.claims.get(key)) for key in keys])

@@ -10,7 +10,7 @@ from .names import words
 MASK = "***"
 
 _SECRET_NAME = re.compile(
-    r"(?:^|_)(?:api_?keys?|secrets?|password|passwd|passphrase|authorization|credentials?|cookie"
+    r"(?:^|_)(?:api_?keys?|secrets?|(?:pg)?password|mysql_pwd|passwd|passphrase|authorization|credentials?|cookie"
     r"|(?:secret|access|private|subscription|account|auth|openai|anthropic|hf|wandb)_key"
     r"|(?:access|auth|authorization|api|bearer|session|refresh|hf|hub|github|gh|gitlab|id|private)_token)$"
 )
@@ -31,7 +31,7 @@ _PLACEHOLDER = re.compile(
 )
 _SETTING = re.compile(
     r"""(?<![\w-])(?:(?P<option>--[\w-]{3,60})\s+(?!--)|(?P<name>[\w-]{3,60})"""
-    r"""(?:(?P<equals> ?= ?(?=["'])|=)|\\?["']: ?(?=\\?["'])|(?P<colon>: ?(?=["'])|: )))"""
+    r"""(?:(?P<equals> ?= ?(?=["'])|=)|\\?["']: ?(?=\\?["'])|(?P<colon>: ?(?=["'])|: |(?<=[Kk]ey):)))"""
 )
 _VALUE = re.compile(
     r"""\\"([^"\\]*)\\"|"((?:[^"\\]|\\.)*+)"|'([^']*)'|["']?(?:Bearer |Basic |Token )?([^\s,&;"']+)"""

@@ -151,12 +151,16 @@ def _against_pins(history: History, old: Run | None, run: Run) -> list[Contradic
         Contradiction(role, some(sorted(pins)), now)
         for role, binding in (old.bindings.items() if old else ())
         if binding.kind == "commit" and binding.expected and (pins := history.pins(role, binding.expected))
+        if role in run.bindings
         if (now := str(run.bindings[role].expected)).startswith(binding.expected) and now != binding.expected
         if history.pins(role, now) != pins
     ]
 
 
 def _amended(old: Run, new: Run, unbind: Collection[str]) -> Run:
+    if new.execution:
+        # A command that is run again starts from nothing: the last attempt's logs and scores are not its own.
+        return merge(Run(old.id, old.group), new).run
     if new.manifests:
         # The new manifest replaces what earlier ones said. What was recorded directly stays.
         kept = Run(
@@ -184,9 +188,6 @@ def _amended(old: Run, new: Run, unbind: Collection[str]) -> Run:
             f"then: prov ingest MANIFEST --amend {quote(old.id)} --reason TEXT"
         )
     base = replace(old, claims={key: value for key, value in old.claims.items() if key not in claims})
-    if new.execution:
-        # A command that is run again starts from nothing: the last attempt's outputs are not its own.
-        roles, base.execution = set(old.own_roles), None
     base.bindings = {role: binding for role, binding in old.bindings.items() if role not in roles}
     if old.manifests:
         base.bindings |= {

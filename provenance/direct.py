@@ -57,6 +57,10 @@ def declare(run: Run, intake: Intake, files: Paths, commits: Repos, store: Path)
     bindings = []
     for name, folder in by_role(commits.items()).items():
         tree = WorkTree(folder, [store.resolve()])
+        if not (tree.repository.has_work_tree or tree.repository.is_bare):
+            raise InputError(
+                f"{folder} is the git folder of a checkout, which may have changes. Name the checkout."
+            )
         dirty = tree.is_dirty() if tree.repository.has_work_tree else None
         bindings.append(Binding(commit_role(name), "commit", tree.head(), repo=name, dirty=dirty))
     paths = by_role(files.items())

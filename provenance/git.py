@@ -65,11 +65,12 @@ class Repository:
             "--is-shallow-repository",
             "--show-object-format",
             "--is-inside-work-tree",
+            "--is-bare-repository",
             "--absolute-git-dir",
         )
-        shallow, algorithm, inside, git_folder = os.fsdecode(run_git(folder, "rev-parse", *asked)).split(
-            "\n", 3
-        )
+        answers = os.fsdecode(run_git(folder, "rev-parse", *asked))
+        shallow, algorithm, inside, bare, git_folder = answers.split("\n", 4)
+        self.is_bare = bare == "true"
         self.shallow = shallow == "true"
         self.id_length = 64 if algorithm == "sha256" else 40
         self.has_work_tree = inside == "true"

@@ -1,6 +1,7 @@
 """`prov ingest`: store files, read manifests, and record the runs that they declare."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, field
@@ -11,7 +12,7 @@ from .commits import Resolver, commit_bindings, pin, resolve_unpinned
 from .declaring import Amendment, RunChange, plan_prose, plan_runs
 from .history import RUN, History
 from .intake import Intake, Location, Root, StoredPath, locate_given
-from .manifests import ANONYMOUS_FORMATS, Declaration, Document, is_tried_in_folder, read_manifest
+from .manifests import ANONYMOUS_FORMATS, Declaration, Document, is_tried_in_folder, read_manifest, sha256sums
 from .merging import merge
 from .names import some
 from .records import Binding, Run
@@ -158,7 +159,8 @@ def ingest(
 
 def _together(first_path: Path, first: Run, path: Path, second: Run) -> Run:
     merged = merge(first, second)
-    if merged.contradictions or (merged.added and second.formats[0] in ANONYMOUS_FORMATS):
+    related = any(m.digest in a.digests() for a, b in ((first, second), (second, first)) for m in b.manifests)
+    if merged.contradictions or (merged.added and second.formats[0] in ANONYMOUS_FORMATS and not related):
         raise InputError(
             f"{first_path} and {path} both declare the run {first.id}, and differ. "
             "Ingest them one at a time, each with its own --id, or with --raw if one is no manifest."
@@ -178,20 +180,25 @@ def _manifests(
                 files.setdefault(file.path, Location(*file))
     tried = (_try(location, intake.files[path].digest, options) for path, location in files.items())
     candidates = list(filter(None, tried))
-    declared = {
-        d
-        for c in candidates
-        if isinstance(c.outcome, Declaration)
-        for r in c.outcome.runs
-        for d in r.digests()
-    }
+    declared: dict[str, set[str]] = defaultdict(set)
+    for declaration in (c.outcome for c in candidates if isinstance(c.outcome, Declaration)):
+        for digest in (digest for run in declaration.runs for digest in run.digests()):
+            declared[digest].add(declaration.format)
     manifests = []
     for path, digest, outcome in candidates:
         # A result file that quotes a digest is evidence for the run that binds it, not a run of its own.
         doubtful = isinstance(outcome, InputError) or outcome.format in ANONYMOUS_FORMATS
-        if doubtful and digest in declared:
-            continue
-        if doubtful and not options.id and (binders := _binders(work.session, digest)):
+        # A SHA256SUMS covers the manifest beside it as it does any file, and must not hide it.
+        is_only_summed = declared.get(digest) == {sha256sums.FORMAT} and "manifest" in path.name.lower()
+        if doubtful and digest in declared and not is_only_summed:
+            if isinstance(outcome, Declaration):
+                work.report.warnings.append(
+                    f"{path} is bound by another manifest, so it was not read as one. To read it, ingest it "
+                    "alone with --id ID."
+                )
+        elif (
+            doubtful and not is_only_summed and not options.id and (binders := _binders(work.session, digest))
+        ):
             work.report.warnings.append(
                 f"{path} is an artifact of {some(binders, 3)}, so it was not read as a manifest. "
                 "--id ID reads it as one."
@@ -244,6 +251,11 @@ def _fetch(
         Path(options.root or manifest.parent), str(manifest), follow_links=work.selection.follow_links
     )
     warn = work.report.warnings.append
+    if declaration.secrets:
+        warn(
+            f"{manifest} holds what looks like a key or password, at {some(declaration.secrets, 3)}. "
+            "Claims mask it, but the file is stored as it is. `prov purge DIGEST` erases a file."
+        )
     for content in declaration.contents:
         work.intake.batch.put_bytes(content)
     runs = {run.id: run for run in declaration.runs}
@@ -277,6 +289,9 @@ def _fetch(
             size = stored.size if stored.kind == "file" else None
             run.bindings[binding.role] = binding._replace(expected=stored.digest, size=size)
         elif stored.digest != binding.expected:
+            if stored.kind == "tree" and binding.kind == "file":
+                # Else its listing alone, ingested later as a file, would pass for the folder.
+                run.bindings[binding.role] = binding._replace(kind="tree")
             if (key := (stored.digest, binding.expected)) not in reasons:
                 why = (
                     explain(Path(location.path), binding.expected, binding.size)

@@ -1,12 +1,23 @@
 """Questions about what a store holds. None of them changes a verdict."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from .artifacts import summarise
 from .credentials import mask
-from .history import GROUP, RELEASE, RUN, all_histories, find_run, find_version, group_prose, load_json
+from .history import (
+    GROUP,
+    RELEASE,
+    RUN,
+    all_histories,
+    find_run,
+    find_version,
+    group_prose,
+    load_json,
+    load_records,
+)
 from .names import nearest, some
 from .reach import expand_trees
 from .store import InputError, RefusedError, Session, in_order, is_digest
@@ -29,6 +40,8 @@ class RunSummary:
     qualified: bool
     version: int
     verified_at: str | None
+    policy: str | None
+    """That of the last `verify`, which `--policy` can make another than the group's."""
 
 
 @dataclass
@@ -66,6 +79,8 @@ class Use:
 class Uses:
     runs: list[Use] = field(default_factory=list)
     releases: list[dict[str, Any]] = field(default_factory=list)
+    superseded: list[Use] = field(default_factory=list)
+    """Earlier versions, as `RUN@N`, of runs that an amendment has freed of it."""
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -92,9 +107,11 @@ def runs(session: Session, group: str | None, verdict: str | None) -> list[RunSu
     for history in histories:
         mark = history.mark(session.ledger, session.id)
         if verdict in (None, mark) and group in (None, *history.groups):
-            when = max((entry.time for entry in history.verdicts(session.id)), default=None)
+            last = max(history.verdicts(session.id), key=lambda entry: entry.time, default=None)
+            when, policy = (last.time, str(last.body.get("policy"))) if last else (None, None)
+            count = len(history.versions)
             summaries.append(
-                RunSummary(history.id, history.group, mark, mark == "qualified", len(history.versions), when)
+                RunSummary(history.id, history.group, mark, mark == "qualified", count, when, policy)
             )
     return sorted(summaries, key=lambda run: (run.group or "", run.id))
 
@@ -191,6 +208,7 @@ def uses(session: Session, text: str) -> Uses:
         result.runs += [
             Use(run_id, role, *found) for found in (inside[digest] if is_tree else [(digest, None)])
         ]
+    result.superseded = list(_superseded_uses(session, prefix, inside, {use.id for use in result.runs}))
     for subject in ledger.subjects(RELEASE):
         for entry in ledger.entries(subject):
             rests_on = load_json(objects, [entry]).get("rests_on", {})
@@ -201,6 +219,21 @@ def uses(session: Session, text: str) -> Uses:
                     {"name": name, "digest": entry.body.get("digest"), "runs": sorted(affected)}
                 )
     return result
+
+
+def _superseded_uses(
+    session: Session, prefix: str, inside: dict[str, list[tuple[str, str]]], current: set[str]
+) -> Iterator[Use]:
+    amended = [h for h in all_histories(session.ledger) if h.amendments and h.id not in current]
+    records = load_records(session.objects, (entry for history in amended for entry in history.versions))
+    for history in amended:
+        for number, entry in enumerate(history.versions, 1):
+            for binding in records[entry.id].bindings.values() if entry.id in records else ():
+                name, role, expected = f"{history.id}@{number}", binding.role, binding.expected or "-"
+                yield from (Use(name, role, *member) for member in inside.get(expected, ()))
+                for digest in history.pins(role, expected) or [expected]:
+                    if digest.startswith(prefix) or prefix.startswith(digest):
+                        yield Use(name, role, digest)
 
 
 def log(session: Session, run_id: str | None) -> list[Event]:

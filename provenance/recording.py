@@ -27,12 +27,13 @@ from .worktree import Snapshot, WorkTree
 _ABSOLUTE_PATH = re.compile(r"""(?:(?<![\w.:/…-])|(?<=file://))(?:/[^\s/,;"':=]+)+/([^\s/,;"':=]+)""")
 # An untracked input this large is bound already, and would only bloat the patch.
 _BULKY_INPUT = 16 << 20
+_FOLDER_KEEPERS = (".gitkeep", ".keep", ".gitignore")
 
 
 class _Earlier(NamedTuple):
     """A file that stood where an output is expected."""
 
-    stamp: tuple[int, int, int, int]
+    size: int
     digest: str
 
 
@@ -90,15 +91,13 @@ class Recording:
     def __enter__(self) -> "Recording":
         self._entered_ns = time.time_ns()
         run = self._run
-        self._stamps = {
-            role: self._stamps_of(path, self._input_selection) for role, path in self._inputs.items()
-        }
+        self._stamps = {role: self._input_stamps(path) for role, path in self._inputs.items()}
         files = {path: status for stamps in self._stamps.values() for path, status in stamps.items()}
         self._bulky = [Path(path).resolve() for path, status in files.items() if status[1] >= _BULKY_INPUT]
         self._sources = {name: self._snapshot(name) for name in self._commits}
         for path in self._outputs.values():
             for name, status in (self._stamps_of(path, self._selection) if path.exists() else {}).items():
-                self._earlier[name] = _Earlier(status, _digest_of_start(name, status[1]))
+                self._earlier[name] = _Earlier(status[1], _digest_of_start(name, status[1]))
         with transaction(self._root, self._input_selection) as work:
             exists = self._check_is_new(work)
             run.bindings = work.intake.bind(dict(self._inputs))
@@ -148,6 +147,12 @@ class Recording:
         files = list_folder(path, selection).values() if path.is_dir() else [location]
         return {file.path: stamp(file.status) for file in files}
 
+    def _input_stamps(self, path: Path) -> dict[str, tuple[int, int, int, int]]:
+        """With those of the links on the way, which can be pointed elsewhere and back."""
+        stamps = self._stamps_of(path, self._input_selection)
+        links = [name for name in (*stamps, str(path), *map(str, path.parents)) if os.path.islink(name)]
+        return stamps | {f"{link} (link)": stamp(os.lstat(link)) for link in links}
+
     def _snapshot(self, name: str) -> Snapshot:
         tree = WorkTree(self._commits[name], self._input_selection.skipped, litter=True)
         return tree.without_untracked(self._bulky).snapshot()
@@ -169,7 +174,7 @@ class Recording:
     def _input_changed(self, role: str) -> bool:
         path, selection = self._inputs[role], self._input_selection
         try:
-            if self._stamps_of(path, selection) != self._stamps[role]:
+            if self._input_stamps(path) != self._stamps[role]:
                 return True
             return Intake(Hasher(), selection).bind({role: path})[role] != self._run.bindings[role]
         except InputError:
@@ -192,12 +197,12 @@ class Recording:
     def _take_output(self, role: str, intake: Intake) -> StoredPath | None:
         path = self._outputs[role]
         try:
-            if not path.exists():
+            stamps = self._stamps_of(path, self._selection) if path.exists() else {}
+            files = [name for name in stamps if os.path.basename(name) not in _FOLDER_KEEPERS]
+            if not files:
                 self.faults.append(f"the output {role} is absent")
-            elif stale := [
-                f for f in self._stamps_of(path, self._selection).items() if self._is_stale(role, *f)
-            ]:
-                names = some([os.path.basename(name) for name, _ in stale], 3)
+            elif stale := [name for name in files if self._is_stale(role, name, stamps[name])]:
+                names = some([os.path.basename(name) for name in stale], 3)
                 self.faults.append(
                     f"the output {role} is left over from before ({names}); remove it and run again"
                 )
@@ -208,12 +213,12 @@ class Recording:
         return None
 
     def _is_stale(self, role: str, path: str, status: tuple[int, int, int, int]) -> bool:
-        inode, size, modified, _ = status
+        _, size, modified, changed = status
         if not (earlier := self._earlier.get(path)):
-            return role in self._late_outputs and modified < self._entered_ns
-        # A file that was only appended to still begins with the last attempt's results.
-        appended = 0 < earlier.stamp[1] < size and _digest_of_start(path, earlier.stamp[1]) == earlier.digest
-        return appended or earlier.stamp[:3] == (inode, size, modified)
+            # A new name can be a link to an old file. A copy may keep the old mtime, but not the ctime.
+            return (modified if role in self._late_outputs else changed) < self._entered_ns
+        # A file that was only touched or appended to still begins with the last attempt's results.
+        return _digest_of_start(path, earlier.size) == earlier.digest if earlier.size else size == 0
 
     def _drop_contradictions(self, work: Transaction, final: Run) -> None:
         """What the command made is its own affair, but it must not keep the run's end from being recorded."""

@@ -137,7 +137,7 @@ def _is_sound_binding(binding: Binding) -> bool:
         is_role(role)
         and kind in ("file", "tree", "commit", "identity")
         and (expected is None or (is_commit_id if kind == "commit" else is_digest)(expected))
-        and (size is None or type(size) is int)
+        and (size is None or (type(size) is int and 0 <= size < 1 << 63))
         and (path is None or type(path) is str)
         and (repo is None or is_role(repo))
         and (dirty is None or type(dirty) is bool)

@@ -73,6 +73,19 @@ def gain_more_than_was_failed(archive):
     reported(archive).update(passed=4, strict=4 / 3)
 
 
+def let_off_a_seed(archive):
+    archive.manifest["protocol"][1]["seeds"] = [1]
+    header(archive).update(seeds=[1], instances=2)
+    archive.transcripts[RUN][:] = [record for record in archive.transcripts[RUN] if record.get("seed") != 2]
+    summary(archive).update(total=2, attempted=2, errors=0)
+    reported(archive).update(total=2, n=2, errors=0, strict=1)
+
+
+def gain_half_a_pass(archive):
+    archive.entries[RUN]["rescored"]["gainedPasses"] = 0.5
+    reported(archive).update(passed=2.5, strict=2.5 / 3)
+
+
 def everywhere(**values):
     return lambda archive: [record.update(values) for record in archive.transcripts[RUN]]
 
@@ -95,6 +108,7 @@ HEADER, ROWS = "header_agrees_with_manifest", "one_result_per_cell_and_seed"
             lambda a: header(a).update(source={"revision": a.revision, "dirty": True}),
             "source_agrees_with_manifest",
         ),
+        (let_off_a_seed, HEADER),
         (drop_a_failure, ROWS),
         (set_in(row, seed=1), ROWS),
         (set_in(row, seed=9), ROWS),
@@ -106,6 +120,7 @@ HEADER, ROWS = "header_agrees_with_manifest", "one_result_per_cell_and_seed"
         (set_in(reported, passed=3), "report_equals_recount"),
         (set_in(reported, n=4), "report_equals_recount"),
         (gain_more_than_was_failed, "report_equals_recount"),
+        (gain_half_a_pass, "report_equals_recount"),
         (set_in(reported, strict=0.67), "score_equals_recount"),
     ],
 )
@@ -116,8 +131,8 @@ def test_one_fault_refuses_its_own_model_only(prov, archive, spoil, rule):
     assert [model for model, run in runs.items() if not run["qualified"]] == [RUN, "other/dirty"]
 
 
-def test_a_model_that_the_report_leaves_out_is_refused(prov, archive):
-    del archive.entries[RUN]
+def test_a_model_whose_entry_in_the_report_is_unusable_is_refused_alone(prov, archive):
+    archive.entries[RUN] = None
     runs = verify(prov, archive)
     assert faults_of(runs[RUN]) == {"report_equals_recount": "failed", "score_equals_recount": "failed"}
     assert runs["lab/a"]["qualified"]

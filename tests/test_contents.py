@@ -29,6 +29,10 @@ def bind(prov, **contents):
         ("transcript", gzip.compress(LINES)[:-4]),
         ("events_jsonl", b'{"n": 1}\nnot json\n'),
         ("timeline", b'{"events": [1, 2'),
+        ("transcript_of_judge", LINES[:-3]),
+        ("model", mp4_bytes()),
+        ("video", gguf_bytes()),
+        ("transcript", safetensors_bytes()),
     ],
 )
 def test_a_pointer_or_a_broken_file_is_refused(prov, role, content):
@@ -75,6 +79,8 @@ def test_every_gguf_shard_must_be_bound(prov):
     )
     bind(prov, model_2=gguf_bytes(shard=(2, 3)))
     assert prov.faults("r") == {}
+    bind(prov, judge_model=gguf_bytes("judge", shard=(1, 3)))
+    assert prov.faults("r") == {"every_shard_bound": "failed"}
 
 
 @pytest.mark.parametrize(
@@ -83,6 +89,7 @@ def test_every_gguf_shard_must_be_bound(prov):
         ({"model.safetensors": safetensors_bytes(), "__init__.py": b"", "config.json": b"{}"}, None),
         ({"model.safetensors": lfs_pointer()}, "model_is_whole"),
         ({"model.safetensors": b""}, "model_is_whole"),
+        ({"model.onnx": b""}, "model_is_whole"),
         ({"m-00001-of-00002.gguf": gguf_bytes(shard=(1, 2))}, "every_shard_bound"),
         ({"m-00001-of-00002.safetensors": safetensors_bytes()}, "every_shard_bound"),
         ({f"m-0000{n}-of-00002.safetensors": safetensors_bytes(str(n)) for n in (1, 2)}, None),

@@ -24,6 +24,8 @@ OPAQUE = "f3A9c1D7e5B2a8C4d6E0"
         ('{\\"apiKey\\": \\"%s\\"}', "hunter2"),
         ("Authorization: Token %s", "hunter2"),
         ("x-api-key: %s", "hunter2"),
+        ("x-api-key:%s", "hunter2"),
+        ("PGPASSWORD=%s psql", "hunter2"),
         ("run --api-key\t %s --verbose", "hunter2"),
         ("https://%s@example.invalid/a.git", "me:p@ss"),
         ("https://%s@example.invalid/a.git", OPAQUE),

@@ -118,6 +118,27 @@ def test_an_older_log_without_sample_ids_is_counted_against_its_limit(prov, limi
     assert faults(prov, write_log(log, "json")) == (set() if whole else SHORT)
 
 
+@pytest.mark.parametrize("stated", [{}, {"scored_samples": 4}])
+def test_a_mean_without_the_wrong_answers_is_refused(prov, stated):
+    log = inspect_log("CCCC")
+    log["results"]["scores"][0] |= stated
+    del log["samples"][1]["scores"]
+    assert faults(prov, write_log(log, "eval")) == {"unscored_samples_are_stated"}
+
+
+def test_a_log_that_lists_fewer_samples_than_its_dataset_needs_a_limit(prov):
+    assert faults(prov, write_log(changed(inspect_log(), "eval.dataset.samples", 9), "eval")) == SHORT
+
+
+@pytest.mark.parametrize(
+    ("path", "value"), [("status", "cancelled"), ("invalidated", True), ("samples.0.error", {})]
+)
+def test_a_log_that_is_only_bound_must_be_finished_too(prov, path, value):
+    for run, log in (("good", inspect_log()), ("bad", changed(inspect_log(), path, value))):
+        prov("ingest", "--run", run, f"transcript={write_log(log, 'eval', run)}")
+    assert (prov.faults("good"), prov.faults("bad")) == ({}, {"transcript_is_whole": "failed"})
+
+
 def test_a_log_with_only_its_journal_is_recorded_and_refused(prov):
     assert faults(prov, write("log.eval", zipped(eval_members(inspect_log())[:-1]))) == {"log_is_finished"}
 
@@ -150,11 +171,12 @@ def test_means_are_taken_over_epochs_first_and_skip_what_is_unscored(prov, suffi
         sample["scores"] = {"match": {"value": value}, "rubric": {"value": {"style": value}}}
     metrics = {"mean": {"name": "mean", "value": 0.75}}
     log["results"]["scores"] = [
-        {"name": "match", "scorer": "match", "metrics": metrics},
-        {"name": "style", "scorer": "rubric", "reducer": "mean", "metrics": metrics},
+        {"name": "match", "scorer": "match", "metrics": metrics, "scored_samples": 2},
+        {"name": "style", "scorer": "rubric", "reducer": "mean", "metrics": metrics, "scored_samples": 2},
     ]
     path = write_log(log, suffix)
     assert not faults(prov, path)
+    assert prov.verdict("run")["figures"]["partly_scored"].startswith("match over 2 of 3")
     assert list(declared(path).runs[0].claims["scores"]) == ["match", "rubric/style (mean)"]
 
 

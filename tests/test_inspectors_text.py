@@ -29,19 +29,19 @@ def either_parser(request, monkeypatch):
 
 def test_the_facts_of_json_lines():
     row = {
-        "type": {"count": 2, "sum": 0},
+        "type": {"count": 2},
         "ok": {"count": 2, "sum": 1},
         "score": {"count": 2, "sum": 2.5},
-        "error": {"count": 1, "sum": 0},
+        "error": {"count": 1},
     }
-    start = {"type": {"count": 1, "sum": 0}, "n": {"count": 1, "sum": 2}}
+    start = {"type": {"count": 1}, "n": {"count": 1, "sum": 2}}
     assert inspected(LINES).facts == {
         "compression": None,
         "records": 3,
         "first": RECORDS[0],
         "last": RECORDS[-1],
         "types": {"start": 1, "row": 2},
-        "fields": start | row | {"type": {"count": 3, "sum": 0}},
+        "fields": start | row | {"type": {"count": 3}},
         "by_type": {"start": start, "row": row},
     }
     assert inspected(LINES, keep=False).facts == {"compression": None, "records": 3}

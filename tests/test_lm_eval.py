@@ -51,6 +51,7 @@ def test_a_whole_run_qualifies_and_its_means_are_confirmed(prov):
         ("results.unlisted", {"acc,none": 1.0}, {"samples_were_logged"}),
         ("n-samples.quiz.effective", 5, {ROWS}),
         ("n-samples", {}, {ROWS}),
+        ("n-samples.quiz.original", 1319, {"no_document_is_left_out"}),
         ("task_hashes.quiz", sha(b"other"), {TASK_HASH}),
         ("chat_template", "{{ unstated }}", {"prompts_match_their_hashes"}),
         ("chat_template_sha", sha(b"other"), {"prompts_match_their_hashes", "template"}),
@@ -100,6 +101,27 @@ def test_rows_that_are_lost_or_moved_refuse_the_run(prov, edit, expected):
     logs = LmEval(marks=(1.0, 1.0))
     logs.rows["quiz"] = edit(logs.rows["quiz"])
     assert faults(prov, logs) == expected
+
+
+@pytest.mark.parametrize(("limit", "whole"), [(4, True), (4.0, True), (0.04, True), (5.0, False)])
+def test_a_limit_accounts_for_just_the_documents_that_it_leaves_out(prov, limit, whole):
+    logs = LmEval()
+    logs.results["n-samples"]["quiz"]["original"], logs.results["config"]["limit"] = 100, limit
+    assert faults(prov, logs) == (set() if whole else {"no_document_is_left_out"})
+
+
+def test_a_standard_mean_without_the_wrong_answers_is_refused(prov):
+    logs = LmEval(marks=(1.0, 1.0))
+    del logs.rows["quiz"][0]["exact_match"]
+    assert faults(prov, logs) == {"standard_scores_cover_every_row"}
+
+
+def test_a_tasks_own_metric_may_skip_rows_and_the_verdict_says_so(prov):
+    logs = LmEval()
+    logs.rows["quiz"][0]["hard"] = logs.results["results"]["quiz"]["hard,strict"] = 1.0
+    logs.results["configs"]["quiz"]["metric_list"].append({"metric": "hard", "aggregation": "mean"})
+    assert not faults(prov, logs)
+    assert prov.verdict("run")["figures"] == {"partly_scored": "quiz hard,strict over 1 of 4"}
 
 
 def test_a_run_without_logged_samples_is_told_to_log_them(prov):

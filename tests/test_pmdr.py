@@ -69,6 +69,7 @@ def change(document, path, value):
         ("quality.score", 30.51, ["quality_points_add_up"]),
         ("quality.score", "30.5", ["quality_points_add_up"]),
         ("video.url", f"media/{'a' * 64}.mp4", ["video_named_after_its_digest"]),
+        ("video.url", f"https://example.org/{'a' * 64}.mp4?from=a/b", ["video_named_after_its_digest"]),
         ("video.timelineUrl", f"media/{'A' * 64}.json", ["timeline_named_after_its_digest"]),
         ("quality.policy", "scoring-1\0x", ["scored_under_its_cohorts_policy"]),
         ("efficiency.policy", "scoring-2", ["scored_under_its_cohorts_policy"]),

@@ -10,7 +10,7 @@ from provenance import built_in_policies
 @pytest.fixture(autouse=True)
 def run(prov):
     write("result.json", {"score": 0.5, "huge": 2**70, "odd": "\ud800", "text": "a\0b"})
-    write("t.jsonl", jsonl_bytes([{"ok": True}, {"ok": False}]))
+    write("t.jsonl", jsonl_bytes([{"ok": True, "id": "a"}, {"ok": False}]))
     claims = ("--claim", "score=0.5", "--claim", "text=a", "--claim", "absent=null")
     prov("ingest", "--run", "r", "result=result.json", "transcript=t.jsonl", "--group", "g", *claims)
 
@@ -42,6 +42,7 @@ def test_rules_that_hold(prov, expect):
         ("claims.scor != 1", 'could not be evaluated: Key not found in map : "scor"'),
         ("claims.score", "it gave 0.5, not true or false"),
         ("sum([claims.absent]) == 0", "expected numbers, found null"),
+        ("artifacts.transcript.fields.id.sum == 0", 'Key not found in map : "sum"'),
         ("artifacts.video.frames > 0", "it needs video, which is not recorded"),
         ("lists.range(20000).all(n, n >= 0)", "at most 10,000"),
     ],
@@ -52,7 +53,9 @@ def test_a_rule_that_is_false_errs_or_is_not_boolean_fails(prov, expect, detail)
 
 
 def test_when_skips_a_rule_but_an_error_in_it_fails(prov):
-    assert prov.faults("r", "--policy", write("p.toml", rule("false", 'when = "has(claims.other)"'))) == {}
+    verdict = prov.verdict("r", "--policy", write("p.toml", rule("false", 'when = "has(claims.other)"')))
+    assert (verdict["qualified"], verdict["skipped"]) == (True, ["it"])
+    assert prov("runs").stdout.split()[-4:] == ["qualified", "r", "g", "mine"]
     assert prov.faults("r", "--policy", write("p.toml", rule("true", 'when = "claims.other"'))) == {
         "it": "failed"
     }
@@ -95,6 +98,7 @@ def test_a_policy_as_windows_saves_it(prov, encoding):
         (rule("$other"), "$other is not defined"),
         (rule("true", '[[rule]]\nname = "it"\nexpect = "true"'), "rule it: another rule has this name"),
         (rule("true", 'confirms = ["score"]'), "only a rule that reads `artifacts`"),
+        (rule("artifacts.result.size > 0", 'confirms = ["score"]'), "which `expect` does not read"),
         ('name = "p"\n[[rule]]\nname = "it"', "rule it: expect is required"),
         ('name = "p"\nrequire = "model"', "require must be a list"),
         ('name = "p"\nrequire = ["resetManifest"]', "Roles are snake_case"),

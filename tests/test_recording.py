@@ -35,12 +35,13 @@ def test_a_clean_run_qualifies(prov):
     assert shown["execution"]["started"] < shown["execution"]["ended"]
 
 
-def test_the_commit_and_the_patch_restore_the_exact_source(prov, tmp_path):
-    (
-        write("harness.py", "two\r\n"),
-        write("new dir/tool", noise(500)).chmod(0o755),
-        (tmp_path / "gone.py").unlink(),
-    )
+@pytest.mark.parametrize("edited", ["two\r\n", "one\r\n"])
+def test_the_commit_and_the_patch_restore_the_exact_source(prov, tmp_path, edited):
+    commit(".", {".gitattributes": "* text=auto\n"})
+    git(".", "config", "core.fileMode", "false")
+    write("harness.py", edited)
+    write("new dir/tool", noise(500)).chmod(0o755)
+    (tmp_path / "gone.py").unlink()
     objects = git(".", "count-objects")
     record(prov, "echo result > out.txt")
     assert prov.faults("r") == {}
@@ -49,7 +50,7 @@ def test_the_commit_and_the_patch_restore_the_exact_source(prov, tmp_path):
     git(".", "clone", "-q", ".", "ignored-clone")
     git("ignored-clone", "apply", tmp_path / "ignored-export/harness.patch")
     clone = tmp_path / "ignored-clone"
-    assert (clone / "harness.py").read_bytes() == b"two\r\n" and (
+    assert (clone / "harness.py").read_bytes() == edited.encode() and (
         clone / "new dir/tool"
     ).read_bytes() == noise(500)
     assert (
@@ -69,6 +70,24 @@ def test_a_release_withholds_the_patch_unless_asked(prov):
         assert subprocess.run(["grep", "-rq", "private idea", name]).returncode == code
 
 
+@pytest.mark.parametrize(
+    "hide",
+    [
+        "git -C lib update-index --assume-unchanged harness.py; echo x > lib/harness.py",
+        "git -C lib config status.showUntrackedFiles no; touch lib/new.py",
+        "rm -rf lib/.git",
+    ],
+)
+def test_a_submodule_cannot_hide_its_changes(prov, hide):
+    commit("lib")
+    git(".", "add", "lib")
+    commit(".")
+    prov("ingest", "--run", "clean", "--commit", "harness=.")
+    subprocess.run(["sh", "-ec", hide], check=True)
+    record(prov, "echo result > out.txt")
+    assert (prov.faults("clean"), prov.faults("r")) == ({}, {"harness_commit": "dirty"})
+
+
 def test_changes_in_a_nested_repository_cannot_be_captured(prov):
     commit("nested")
     record(prov, "echo result > out.txt")
@@ -76,7 +95,12 @@ def test_changes_in_a_nested_repository_cannot_be_captured(prov):
 
 
 @pytest.mark.parametrize(
-    ("name", "content"), [(".env", "A=1"), ("id", "-----BEGIN RSA " + "PRIVATE KEY-----\n" + "A" * 64)]
+    ("name", "content"),
+    [
+        (".env", "A=1"),
+        ("prod.env", "HF_TOKEN=hunter2"),
+        ("id", "-----BEGIN RSA " + "PRIVATE KEY-----\n" + "A" * 64),
+    ],
 )
 def test_a_secret_among_the_changes_stops_the_run_before_it_starts(prov, tmp_path, name, content):
     write(name, content)
@@ -111,11 +135,27 @@ def test_the_run_is_recorded_but_refused(prov, script, code, detail):
     assert detail in failure(prov)
 
 
-@pytest.mark.parametrize("script", ["true", "chmod +x out.txt", "echo more >> out.txt"])
+@pytest.mark.parametrize("script", ["true", "touch out.txt", "chmod +x out.txt", "echo more >> out.txt"])
 def test_a_leftover_output_is_refused(prov, script):
     write("out.txt", "old\n")
     record(prov, script)
     assert "left over from before" in failure(prov)
+
+
+def test_a_link_to_an_old_file_is_a_leftover_and_a_copy_is_not(prov):
+    write("ignored-old", "old")
+    record(prov, "ln -s ignored-old out.txt")
+    assert "left over from before" in failure(prov)
+    write("logs/.gitkeep", "")
+    prov("run", "copy", "--output", "logs=logs", "--", "cp", "-p", "ignored-old", "logs/")
+    assert prov.faults("copy") == {}
+
+
+def test_an_input_link_that_is_pointed_elsewhere_and_back_has_changed(prov, tmp_path):
+    (tmp_path / "ignored-link").symlink_to("spec.json")
+    script = "ln -sfn gone.py ignored-link; ln -sfn spec.json ignored-link; echo x > out.txt"
+    record(prov, script, "--input", "model=ignored-link")
+    assert failure(prov) == "the input model changed while it ran"
 
 
 def test_a_leftover_in_an_output_folder_is_refused(prov):
@@ -227,4 +267,16 @@ def test_a_log_that_calls_its_tree_dirty_qualifies_only_if_the_recorded_command_
     )
     for run in ("r", "later"):
         prov("ingest", "logs/a.eval", "--id", run, "--repo", "source=.")
-    assert (prov.faults("r"), prov.faults("later")) == ({}, {"source": "dirty"})
+    assert (prov.faults("r"), prov.faults("later")) == ({}, {"source": "dirty", "log_is_an_output": "failed"})
+
+
+def test_a_new_attempt_keeps_nothing_of_the_last_ones_log(prov):
+    path = write_log(inspect_log(), "eval", "ignored-log")
+    record(prov, f"cp {path} out.txt")
+    prov("ingest", path, "--id", "r")
+    assert prov.verdict("r")["confirmed"] == ["samples", "scores"]
+    record(prov, "echo other > out.txt", "--amend", "--reason", "another model")
+    shown = prov.api.show("r")
+    assert (shown.claims, shown.manifests, prov.faults("r")) == ({}, [], {})
+    prov("ingest", path, "--id", "r")
+    assert prov.faults("r") == {"log_is_an_output": "failed"}

@@ -190,9 +190,25 @@ def test_export_gives_checked_copies_under_readable_names(prov, tmp_path):
         "harness/main.py": "1",
         "harness/old.py": "old",
     }
-    exported["a.txt"].write_text("edited")
+    exported["spec.txt"].write_text("edited")
     assert prov.faults("run-one") == {}
     assert "never overwrites" in prov.error("export", "run-one", "out")
     prov.damage(sha(b"a"))
-    assert "a.txt was not exported: corrupt" in prov.error("export", "run-one", "again", code=1)
-    assert not (tmp_path / "again/a.txt").exists()
+    assert "spec.txt was not exported: corrupt" in prov.error("export", "run-one", "again", code=1)
+    assert not (tmp_path / "again/spec.txt").exists()
+
+
+def test_uses_names_the_versions_that_an_amendment_superseded(prov):
+    change(prov, "spec=b.txt", "--amend", "run-one", "--reason", "wrong file")
+    found = prov.json("uses", sha(b"a")[:8])
+    assert (found["runs"], [(use["id"], use["role"]) for use in found["superseded"]]) == (
+        [],
+        [("run-one@1", "spec")],
+    )
+
+
+def test_a_shared_harness_config_does_not_hide_another_commit(prov):
+    for run in ("x", "y"):
+        commit("repo", {"harness.py": run})
+        prov("ingest", "--run", run, "harness_config=a.txt", "--commit", "source=repo")
+    assert prov.json("diff", "x", "y")["aspects"]["harness"] == "no"

@@ -28,14 +28,13 @@ class _Fields:
                 total = totals[name] = [0, 0]
             if value is not None:
                 total[0] += 1
-                if isinstance(value, (int, float)):
-                    try:
-                        total[1] += value
-                    except OverflowError:
-                        total[1] = math.inf
+                try:
+                    total[1] += value if isinstance(value, (int, float)) else math.nan
+                except OverflowError:
+                    total[1] = math.inf
 
     def figures(self) -> dict[str, dict[str, int | float]]:
-        """A sum that is no ordinary number is left out, so that a rule that uses it fails."""
+        """A sum over text, or one that is no ordinary number, is left out: a rule that uses it fails."""
         return {
             name: {"count": count, "sum": total} if _is_ordinary(total) else {"count": count}
             for name, (count, total) in self._totals.items()

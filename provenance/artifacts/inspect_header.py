@@ -17,6 +17,8 @@ class Metric(NamedTuple):
     value: Any
     mean_of: tuple[str, str] | None
     """The scorer and the key of its value, if the metric is the plain mean of those."""
+    scored: Any
+    """How many samples the log says that it is over. Older logs do not say."""
 
 
 class Header:
@@ -46,12 +48,10 @@ class Header:
         return [str(sample_id) for sample_id in ids] if isinstance(ids, list) else None
 
     def selected(self) -> int | None:
-        """How many samples were to run in each epoch. Older logs do not list them."""
-        if (ids := self.sample_ids()) is not None:
-            return len(ids)
+        """How many samples the settings select for each epoch. An id may be a pattern that selects more."""
         size, limit = self._dataset.get("samples"), self._config.get("limit")
         if (chosen := self._config.get("sample_id")) is not None:
-            return len(chosen) if isinstance(chosen, list) else 1
+            return len(self.sample_ids() or (chosen if isinstance(chosen, list) else [chosen]))
         bounds = limit if isinstance(limit, list) else [0, size if limit is None else limit]
         if len(bounds) != 2 or not all(type(n) is int and is_number(n) for n in (size, *bounds)):
             return None
@@ -78,7 +78,8 @@ class Header:
                     and not any(metric.get(field) for field in ("params", "options", "group"))
                     and is_number(metric.get("value"))
                 )
-                yield Metric(label, name, metric.get("value"), (scorer, key) if is_mean else None)
+                mean_of = (scorer, key) if is_mean else None
+                yield Metric(label, name, metric.get("value"), mean_of, score.get("scored_samples"))
 
     def claims(self) -> dict[str, Any]:
         """`scores` has only what the samples can confirm."""

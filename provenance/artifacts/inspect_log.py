@@ -53,6 +53,7 @@ def inspect(parts: Iterable[Part], request: Request) -> Inspection:
         "invalidated": header.invalidated,
         "samples": recount.samples(header),
         "scores": recount.scores(header),
+        "partial_scores": recount.partial_scores(header),
         "revision": header.revision()._asdict(),
         "claims": header.claims(),
     }
@@ -104,7 +105,7 @@ class _Recount:
     def samples(self, header: Header) -> dict[str, Any]:
         listed, selected, epochs = header.sample_ids(), header.selected(), range(1, header.epochs + 1)
         ids = dict.fromkeys((sample_id for sample_id, _ in self._faults) if listed is None else listed)
-        planned = (len(ids) if selected is None else selected) * header.epochs
+        planned = (len(ids) if selected is None else max(selected, len(listed or ()))) * header.epochs
         states = {
             (sample_id, epoch): (fault or "complete")
             if sample_id in ids and epoch in epochs
@@ -125,6 +126,18 @@ class _Recount:
             "repeated": len(self._repeated),
             "examples": [f"{state} {quoted(i)} epoch {epoch}" for state, (i, epoch) in examples[:_EXAMPLES]],
         }
+
+    def partial_scores(self, header: Header) -> list[dict[str, Any]]:
+        """The means that leave samples out: leaving out the wrong answers would raise any score."""
+        samples = len({sample_id for (sample_id, _), fault in self._faults.items() if fault != "errored"})
+        counts = {
+            m.label: (m.scored, len(self._values.get(m.mean_of, ()))) for m in header.metrics() if m.mean_of
+        }
+        return [
+            {"score": label, "scored": scored, "of": samples, "stated": stated}
+            for label, (stated, scored) in counts.items()
+            if scored < samples
+        ]
 
     def scores(self, header: Header) -> dict[str, dict[str, float | None]]:
         """Each sample's mean over its epochs, and then the mean of those, as Inspect does it."""

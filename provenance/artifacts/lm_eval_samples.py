@@ -32,6 +32,7 @@ class Recount:
         self._task_hash = hashlib.sha256()
         self._documents: dict[str, set[int]] = {}
         self._totals: dict[str, tuple[float, int]] = {}
+        self._filter_of: dict[str, str] = {}
         self._examples: list[str] = []
         self._overflowed = False
 
@@ -70,6 +71,11 @@ class Recount:
             "examples": self._examples,
             "task_hash": self._task_hash.hexdigest(),
             "means": means,
+            "partial": {
+                key: self._totals[key][1]
+                for key in means
+                if self._totals[key][1] < len(self._documents[self._filter_of[key]])
+            },
         }
         return {"lm_eval": recount}
 
@@ -84,10 +90,10 @@ class Recount:
     def _add_metrics(self, row: dict[str, Any], name: str) -> None:
         for field, value in row.items():
             if field != "doc_id" and len(field) <= limits.NAME_CHARACTERS:
-                total, count = self._totals.get(f"{field},{name}", (0.0, 0))
+                total, count = self._totals.get(key := f"{field},{name}", (0.0, 0))
                 # One value that is no number leaves the field without a mean.
                 number = value if isinstance(value, bool) or is_number(value) else math.nan
-                self._totals[f"{field},{name}"] = total + number, count + 1
+                self._totals[key], self._filter_of[key] = (total + number, count + 1), name
 
     def _note(self, fault: str) -> None:
         if len(self._examples) < _EXAMPLES:

@@ -88,7 +88,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    if sys.stderr.isatty():
+    if sys.stderr and sys.stderr.isatty():
         from .progress import Bars
 
         show_progress(Bars().task)

@@ -35,10 +35,8 @@ def runs(group: str | None, verdict: str | None, as_json: bool) -> None:
     if as_json:
         print_json({"runs": found})
     elif found:
-        print_table(
-            [("VERDICT", "RUN", "GROUP"), *((run.verdict, run.id, run.group or "") for run in found)],
-            painted=0,
-        )
+        rows = [(run.verdict, run.id, run.group or "", run.policy or "") for run in found]
+        print_table([("VERDICT", "RUN", "GROUP", "POLICY"), *rows], painted=0)
     else:
         say("No runs.", err=True)
 
@@ -115,8 +113,9 @@ def uses(digest: str, as_json: bool) -> None:
     if as_json:
         return print_json(found.to_json())
     rows = [
-        ("run", use.id, f"{use.role}/{use.member}" if use.member else use.role, use.digest)
-        for use in found.runs
+        (kind, use.id, f"{use.role}/{use.member}" if use.member else use.role, use.digest)
+        for kind, group in (("run", found.runs), ("superseded", found.superseded))
+        for use in group
     ]
     rows += [("release", release["name"], some(release["runs"]), "") for release in found.releases]
     return print_table(rows) if rows else say("No run or release rests on it.", err=True)

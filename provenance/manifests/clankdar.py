@@ -14,6 +14,7 @@ FORMAT = "clankdar"
 _REPORT = "report.json"
 _PROSE = ("status", "scoring", "limitations", "description", "scope", "caveat")
 _STRUCTURE = ("schemaVersion", "id", "suiteHash", "models", "protocol", "artifacts")
+_BINDING_ON_ALL = ("seeds", "cells", "suiteVersion", "scorerVersion")
 _DIGEST = re.compile(r"[0-9a-fA-F]{64}")
 
 
@@ -51,6 +52,8 @@ def read(document: Document) -> Declaration:
         if len(run.bindings) != len(bindings):
             document.fail("artifacts", "two files have names that give the same role; rename one")
         run.claims = {**shared, **{key: value for key, value in protocol.items() if key != "source"}}
+        # One model cannot be let off some of the archive's seeds, or be scored by another scorer.
+        run.claims |= {key: shared[key] for key in _BINDING_ON_ALL if key in shared}
         run.unbound = sorted(key for key, value in run.claims.items() if _DIGEST.search(str(value)))
         runs.append(run)
     return Declaration(FORMAT, runs, {group: {key: manifest[key] for key in _PROSE if key in manifest}})

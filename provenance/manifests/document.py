@@ -131,7 +131,7 @@ class Document:
     def size_at(self, value: Any, place: str) -> int | None:
         if isinstance(value, str) and re.fullmatch(r"[0-9]{1,18}", value.strip()):
             return int(value)
-        if value is not None and (type(value) not in (int, float) or value < 0 or value % 1):
+        if value is not None and (type(value) not in (int, float) or not 0 <= value < 1 << 63 or value % 1):
             self.fail(place, f"a size is a whole number of bytes, found {brief(value, 60)}")
         return None if value is None else int(value)
 

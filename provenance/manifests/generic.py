@@ -41,10 +41,13 @@ _SIZE_KEYS = ("size_bytes", "bytes", "size", "byte_size", "file_size", "size_in_
 _CONTAINERS = {"files", "artifacts", "bindings", "lfs", "value", "hex", "content"} | _HASH_WORDS
 
 _EXACT = re.compile(r"(?i)\s*(?:sha-?256[:=-]|0x)?([0-9a-f]{64})\s*")
-_BASE64 = re.compile(r"sha256-([A-Za-z0-9+/]{43}=)")
+_BASE64 = re.compile(r"(?i)sha256[-:=]([A-Za-z0-9+/]{43}=)")
 _EMBEDDED = re.compile(r"(?i)(?<![0-9a-f])[0-9a-f]{64}(?![0-9a-f])")
 _SUMS_LINE = re.compile(r"(?i)([0-9a-f]{64}) [ *](.+)")
 _HASH_LIKE = re.compile(r"(?i)\s*(?:(\w[\w-]{1,10}):)?([0-9a-f]{8,})\s*")
+_ENCODED_HASH = re.compile(r"(?i)(?:sha-?\d+|md5|blake\w+)[-:=]\S{16,}|(?=.*\d)[A-Z0-9+/]{22,}={0,2}")
+_MANGLED = re.compile(r"(?i)sha256:(?![0-9a-f]{64}(?!\w))\w{40,}")
+_SHA1_LENGTH = re.compile(r"(?i)[0-9a-f]{40}")
 _PATH_LIKE = re.compile(r".*[/\\].*|.*\.[A-Za-z0-9_-]{1,12}")
 _URL = re.compile(r"[A-Za-z][\w+.-]+://")
 _DROPPED = object()
@@ -72,6 +75,16 @@ def _as_digest(value: object) -> str | None:
         if found := _BASE64.fullmatch(value):
             return base64.b64decode(found[1]).hex()
     return None
+
+
+def _looks_hashed(value: object) -> bool:
+    return isinstance(value, str) and bool(_HASH_LIKE.fullmatch(value) or _ENCODED_HASH.fullmatch(value))
+
+
+def _algorithms(record: object) -> list[str]:
+    """Those that a record names in a field, such as `"alg": "SHA-256"`."""
+    fields = record.items() if isinstance(record, dict) else ()
+    return [re.sub("[-_]", "", str(name).lower()) for key, name in fields if _snake(key) in _ALGORITHM_KEYS]
 
 
 def _place(trail: Trail) -> str:
@@ -113,6 +126,8 @@ class _Reader:
         """Hashes that cannot be checked. In a file with no usable digest they make no manifest."""
         self.has_mangled_digest = False
         self.commits = CommitFields()
+        self._twinned: set[str] = set()
+        """Places of other algorithms' hashes that stand beside a SHA-256."""
 
     def walk(self, value: Any, trail: Trail, owner: dict[str, Any] | None) -> Any:
         """`owner` is the record whose path and size a digest nested under a key like `hashes` takes."""
@@ -125,12 +140,25 @@ class _Reader:
                 size = next((item for item in value if type(item) is int), None)
                 self.found.append(Found(_place(trail), digests[0], others[0], size))
                 return _DROPPED
-            items = [self.walk(item, (*trail, number), owner) for number, item in enumerate(value)]
-            kept = [item for item in items if item is not _DROPPED]
-            return kept if kept or not value else _DROPPED
+            return self._list(value, trail, owner)
         if isinstance(value, str):
             return self._text(value, trail)
         return value
+
+    def _list(self, items: list[Any], trail: Trail, owner: dict[str, Any] | None) -> Any:
+        key = trail[-1] if trail and isinstance(trail[-1], str) else ""
+        kept, paths = [], []
+        for number, item in enumerate(items):
+            first = len(self.found)
+            if (left := self.walk(item, (*trail, number), owner)) is not _DROPPED:
+                kept.append(left)
+                paths.append(self.found[first].path if len(self.found) > first else None)
+                if _stem(key) is not None and _looks_hashed(item):
+                    self._doubt((*trail, number), item)
+        # Kept by path, what is said of each file stays true when the list grows.
+        if kept and _snake(key) in ("files", "artifacts") and len(set(filter(None, paths))) == len(kept):
+            return dict(zip(paths, kept, strict=True))
+        return kept if kept or not items else _DROPPED
 
     def _text(self, text: str, trail: Trail) -> Any:
         if len(text) < 32:
@@ -141,8 +169,10 @@ class _Reader:
         if line := _SUMS_LINE.fullmatch(text):
             self.found.append(Found(_place(trail), line[1].lower(), line[2]))
             return _DROPPED
-        if (hashed := _HASH_LIKE.fullmatch(text)) and 56 <= len(hashed[2]) <= 72:
+        if ((hashed := _HASH_LIKE.fullmatch(text)) and 56 <= len(hashed[2]) <= 72) or _MANGLED.search(text):
             self._doubt(trail, text)
+        elif _SHA1_LENGTH.fullmatch(text) and _place(trail) not in self._twinned:
+            self.unbound.add(_place(trail))
         for digest in map(str.lower, _EMBEDDED.findall(text)):
             self.mentioned.setdefault(digest, Found(_place(trail), digest, name=self._name(trail)))
         return text
@@ -156,6 +186,7 @@ class _Reader:
             here = (*trail, key)
             if self._is_claimed(here):
                 self.unbound.add(_place(here))
+                self.commits.keep_flag(here, value)
                 rest[key] = value
             elif self.commits.take(record, here, _place(here)):
                 continue
@@ -203,6 +234,9 @@ class _Reader:
         value, stem, key_words = record[key], _stem(key), _snake(key).split("_")
         digest = _as_digest(value)
         says_sha256 = stem is not None and "sha256" in key_words and type(value) not in (bool, int, float)
+        is_unrecorded = value is None and stem == "" and _HASH_WORDS.issuperset(key_words)
+        if is_unrecorded and "path" in fields and not any(map(_as_digest, record.values())):
+            says_sha256 = True
         parent = next((step for step in reversed(trail[:-1]) if isinstance(step, str)), "")
         if not digest and not says_sha256:
             is_file_map = _PATH_LIKE.fullmatch(key) and any(map(_as_digest, list(record.values())[:50]))
@@ -213,20 +247,21 @@ class _Reader:
             about_hashes = stem is not None or _PATH_LIKE.fullmatch(key) or _stem(parent) is not None
             if (is_file_map and isinstance(value, str)) or (hashed and (hashed[1] or "").lower() == "sha256"):
                 self._doubt(trail, value)
-            elif hashed and about_hashes and (len(hashed[2]) >= 32 or stem == ""):
-                self._beside_sha256(record, trail, stem)
+            elif (hashed and about_hashes and len(hashed[2]) >= 32) or (
+                "" in (stem, _stem(parent)) and _looks_hashed(value)
+            ):
+                self._beside_sha256(record, trail, stem, owner)
+            elif stem and _looks_hashed(value):
+                self.unbound.add(_place(trail))
             return False
-        named = (
-            [record[fields[name]] for name in _ALGORITHM_KEYS if name in fields] if not says_sha256 else []
-        )
         algorithms = (
             [*key_words, *words(parent)]
             if stem is not None or not _PATH_LIKE.fullmatch(key)
             else words(parent)
         )
-        algorithms += [re.sub("[-_]", "", str(name).lower()) for name in named]
+        algorithms += _algorithms({name: record[fields[name]] for name in _ALGORITHM_KEYS if name in fields})
         if not says_sha256 and any(map(_OTHER_ALGORITHM.fullmatch, algorithms)):
-            self._beside_sha256(record, trail, stem)
+            self._beside_sha256(record, trail, stem, owner)
             self.unbound.add(_place(trail))
             return True
         if not digest and value is not None:
@@ -245,7 +280,7 @@ class _Reader:
         used: set[str],
     ) -> Found:
         key, place = str(trail[-1]), _place(trail)
-        if stem is None and owner is not None and _snake(key) in ("value", "hex", "content"):
+        if owner is not None and (stem or _snake(key)) in ("value", "hex", "content"):
             stem = ""
         if stem is None:
             parent = str(trail[-2]) if len(trail) > 1 else ""
@@ -282,7 +317,12 @@ class _Reader:
         fields = {_snake(key): key for key in record}
         prefixes = [""] if not stem else [f"{stem}_"] + ([""] if stem in ("content", "file") else [])
         path = size = None
-        for name in [prefix + key for prefix in prefixes for key in _PATH_KEYS] + [stem]:
+        names = [prefix + key for prefix in prefixes for key in _PATH_KEYS] + [stem]
+        # In a record with one digest and one path, such as `model_path`, they go together.
+        if not stem and sum(1 for value in record.values() if _as_digest(value)) == 1:
+            paths = [name for name in fields if name.endswith(("_path", "_file"))]
+            names += paths if len(paths) == 1 else []
+        for name in names:
             value = record[fields[name]] if name in fields else None
             # A name may be a model's and not a file's; a key that says "path" is believed.
             believed = "path" in name or "file" in name.removeprefix(stem)
@@ -294,6 +334,9 @@ class _Reader:
                 break
         for name in (prefix + key for prefix in prefixes for key in _SIZE_KEYS):
             value = record[fields[name]] if name in fields else None
+            # Beside `dataset_sha256`, a `dataset_size` may as well count rows.
+            if len(prefixes) == 1 and stem and "byte" not in name and not name.endswith("file_size"):
+                continue
             if type(value) is int or (value is not None and ("byte" in name or str(value).isdecimal())):
                 size = self.document.size_at(value, _place((*trail[:-1], fields[name])))
                 used.add(fields[name])
@@ -305,18 +348,26 @@ class _Reader:
         steps = [step for step in trail if isinstance(step, str) and _snake(step) not in _CONTAINERS]
         return tuple(word for step in steps for word in words(step) if word not in _HASH_WORDS)
 
-    def _beside_sha256(self, record: dict[str, Any], trail: Trail, stem: str | None) -> None:
+    def _beside_sha256(
+        self, record: dict[str, Any], trail: Trail, stem: str | None, owner: dict[str, Any] | None
+    ) -> None:
         """Another algorithm's hash is harmless beside a SHA-256 of the same thing, and a gap without one."""
         twins = (key for key in record if key != trail[-1] and stem is not None and _stem(key) == stem)
-        if not any(
+        # CycloneDX and SPDX list one file's hashes, each with its algorithm.
+        listed = (owner or {}).get(str(trail[-3])) if len(trail) > 2 and type(trail[-2]) is int else None
+        if any(
             _as_digest(record[key]) and not any(map(_OTHER_ALGORITHM.fullmatch, words(key))) for key in twins
-        ):
+        ) or (_algorithms(record) and any(_algorithms(item) == ["sha256"] for item in (listed or [])[:20])):
+            self._twinned.add(_place(trail))
+        else:
             self._doubt(trail, record[str(trail[-1])])
 
     def _doubt(self, trail: Trail, value: object) -> None:
         key = next((step for step in reversed(trail) if isinstance(step, str)), "KEY")
         hashed = _HASH_LIKE.fullmatch(value) if isinstance(value, str) else None
-        if hashed and ("sha256" in f"{key}{value}".lower() or 56 <= len(hashed[2]) <= 72):
+        if _MANGLED.search(str(value)) or (
+            hashed and ("sha256" in f"{key}{value}".lower() or 56 <= len(hashed[2]) <= 72)
+        ):
             self.has_mangled_digest = True
         found = f"{len(hashed[2])} digits" if hashed and len(hashed[2]) != 64 else brief(value, 80)
         advice = f"Correct it, or keep it unchecked with --as-claim {key}"

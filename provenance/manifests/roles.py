@@ -9,6 +9,7 @@ from typing import NamedTuple
 from .. import limits
 from ..names import role_of, words
 from ..records import Binding
+from ..store import sha256
 from .document import Document
 
 
@@ -36,7 +37,10 @@ def name_bindings(document: Document, found: list[Found], taken: Collection[str]
         # An absolute path is local to some machine, so only its last part may name a role.
         readable = posixpath.basename(composed) if composed.startswith("/") else composed
         plain = unicodedata.normalize("NFKD", readable).encode("ascii", "ignore").decode()
-        role = role_of(item.name or words(plain))
+        # Names in another script leave little to tell them apart, and numbering them would shift.
+        is_lost = sum(map(str.isalnum, plain)) < sum(map(str.isalnum, readable))
+        mark = ["file", sha256(readable.encode(errors="replace"))[:8]] if is_lost else []
+        role = role_of(item.name or mark + words(plain))
         named.setdefault((role, composed, item.digest or "", -1 if item.size is None else item.size), item)
     wanted = {role for role, *_ in named}.union(taken)
     repeats = Counter(taken)

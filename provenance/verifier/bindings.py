@@ -5,7 +5,7 @@ from shlex import quote
 from ..commits import UNNAMED
 from ..git import is_commit_object
 from ..names import byte_size, counted, some
-from ..records import Binding
+from ..records import Binding, Run
 from .case import Case
 from .evidence import Evidence
 from .verdict import BindingResult, Status
@@ -113,7 +113,10 @@ def _identity(
 def _commit(binding: Binding, case: Case, evidence: Evidence, files: dict[str, _Outcome]) -> _Outcome:
     if binding.dirty and not binding.patch and (watched := _watched_twin(binding, case, evidence)):
         binding = binding._replace(dirty=watched.dirty, patch=watched.patch)
-    patch = files.get(binding.patch or "", ("missing",))[0] if case.run.execution else "missing"
+    is_captured = binding.patch in {
+        role.removesuffix("commit") + "patch" for role in _watched_commits(case.run)
+    }
+    patch = files.get(binding.patch or "", ("missing",))[0] if is_captured else "missing"
     if binding.dirty and patch not in ("ok", "withheld"):
         if binding.patch:
             return "dirty", f"the run came from uncommitted changes, and {binding.patch} is {patch}", ""
@@ -130,6 +133,10 @@ def _commit(binding: Binding, case: Case, evidence: Evidence, files: dict[str, _
     return "ok", f"{found}, {'clean' if binding.dirty is False else 'cleanliness not recorded'}", ""
 
 
+def _watched_commits(run: Run) -> list[str]:
+    return [role for role in run.execution.watched if role.endswith("_commit")] if run.execution else []
+
+
 def _watched_twin(binding: Binding, case: Case, evidence: Evidence) -> Binding | None:
     """What `prov run` saw of the same commit, if the command it watched wrote the manifests.
 
@@ -139,9 +146,7 @@ def _watched_twin(binding: Binding, case: Case, evidence: Evidence) -> Binding |
     if not (run.execution and run.manifests and binding.expected):
         return None
     watched = [run.bindings[role] for role in run.execution.watched if role in run.bindings]
-    outputs = {b.expected for b in watched if b.kind != "commit" and b.expected}
-    written = outputs.union(*(evidence.trees.get(digest, {}).values() for digest in outputs))
-    if not all(manifest.digest in written for manifest in run.manifests):
+    if not evidence.outputs(run).issuperset(manifest.digest for manifest in run.manifests):
         return None
     return next(
         (b for b in watched if b.kind == "commit" and str(b.expected).startswith(binding.expected)), None

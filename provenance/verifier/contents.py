@@ -2,20 +2,21 @@
 
 import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from shlex import quote
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..artifacts import Inspection, summarise
 from ..names import brief, some
 from ..records import Run
 from .case import Case
 from .evidence import SHARD_INDEX, Evidence
-from .kinds import is_text, is_weights, sort_of
+from .kinds import holds_data, is_text, is_weights, sort_of
 from .verdict import Check, Verdict
 
 _ALWAYS_CHECKED = ("pointer", "gguf", "safetensors", "mp4")
+_SORT_OF_FORMAT = {"gguf": "model", "safetensors": "model", "mp4": "video"}
 _TEXT_FORMATS = ("json", "jsonl", "inspect_log")
 _NUMBERED_SHARD = re.compile(r"(.*)-(\d{1,6})-of-(\d{1,6})\.safetensors")
 _MODEL_CLAIMS = ("model", "modelId", "model_id", "model_name", "modelName", "adapter")
@@ -39,18 +40,24 @@ def check_contents(case: Case, evidence: Evidence, verdict: Verdict) -> None:
         if result.status != "ok" or result.kind == "commit" or not result.expected:
             continue
         role = result.role
-        own = [file for file in _files(role, result.expected, case, evidence) if _is_checked(file, case)]
+        own, unchecked = [], []
+        for file in _files(role, result.expected, case, evidence):
+            if _is_checked(file, case):
+                own.append(file)
+            elif file.in_tree and holds_data(role, file.name):
+                unchecked.append(f"{role}/{file.name}")
         files += own
-        if problems := [problem for file in own if (problem := _problem(file))]:
+        if problems := [problem for file in own if (problem := _problem(file, case))]:
             verdict.checks.append(Check(f"{role}_is_whole", False, some(problems, 3), amend))
         elif shown := [summarise(f.inspection) for f in own if not f.name.endswith(SHARD_INDEX)]:
             verdict.checks.append(Check(f"{role}_is_whole", True, some(shown, 3)))
+            unread += unchecked
         elif role not in case.roles_read:
             unread.append(role)
     verdict.checks += _shards(files, case, evidence, verdict)
     if unread:
         verdict.notes.append(f"passes on its hash alone: {some(unread, 20)}")
-    verdict.notes += _remarks(files, unread, case, evidence)
+    verdict.notes += _remarks(files, verdict, case, evidence)
     _note_unbound_model(case.run, verdict)
 
 
@@ -68,18 +75,35 @@ def _is_checked(file: _File, case: Case) -> bool:
     if found.format in _ALWAYS_CHECKED:
         return True
     if found.format == "empty":
-        holds_data = not file.in_tree or file.name.endswith((".gguf", ".safetensors", ".mp4"))
         # A policy that reads the file decides for itself whether it may be empty.
-        return sort not in (None, "lines") and holds_data
+        return sort not in (None, "lines") and (not file.in_tree or holds_data(file.role, file.name))
     was_parsed = is_text(file.role) or (
         file.name.endswith(SHARD_INDEX) if file.in_tree else file.role in case.roles_read
     )
     return was_parsed and (found.format in _TEXT_FORMATS or found.problem is not None)
 
 
-def _problem(file: _File) -> str | None:
-    problem = "is empty" if file.inspection.format == "empty" else file.inspection.problem
+def _problem(file: _File, case: Case) -> str | None:
+    found = file.inspection
+    problem = "is empty" if found.format == "empty" else found.problem
+    sort = sort_of(file.role)
+    if not file.in_tree and sort not in (None, "lines", _SORT_OF_FORMAT.get(found.format, sort)):
+        problem = problem or f"is no {sort}: {summarise(found)}"
+    # The log that declared the run has its format's rules, which say more.
+    if not problem and found.format == "inspect_log" and "inspect" not in case.run.formats:
+        problem = _unfinished(found.facts)
     return problem and f"{file.name if file.in_tree else file.role} {problem}"
+
+
+def _unfinished(log: dict[str, Any]) -> str | None:
+    samples = log["samples"]
+    if log["status"] != "success" or log["error"]:
+        return f"is an Inspect log that did not finish: its status is {brief(log['status'])}"
+    if log["invalidated"]:
+        return "is an Inspect log that was invalidated"
+    if samples["complete"] != samples["planned"] or samples["examples"]:
+        return f"is an Inspect log with {samples['complete']:,} of {samples['planned']:,} samples complete"
+    return None
 
 
 def _shards(files: list[_File], case: Case, evidence: Evidence, verdict: Verdict) -> list[Check]:
@@ -93,20 +117,32 @@ def _shards(files: list[_File], case: Case, evidence: Evidence, verdict: Verdict
     return [Check("every_shard_bound", not gaps, some(gaps, 3), mend, withheld)]
 
 
+def _short_of(wanted: list[str], shards: list[tuple[str, str]]) -> list[str]:
+    """Which are absent, or rarer than others: one model's shards do not make up for another's.
+
+    Two models may share a shard, and one shard may be bound twice, so either count will do.
+    """
+    for counted in (shards, set(shards)):
+        counts = Counter(name for name, _ in counted)
+        most = max([1, *(counts[name] for name in wanted)])
+        if not (short := [name for name in wanted if counts[name] < most]):
+            break
+    return short
+
+
 def _gguf_sets(files: list[_File]) -> Iterator[str]:
     """For each split model, what it lacks, or nothing."""
-    sets: dict[tuple[int, int], dict[str, tuple[int, int]]] = defaultdict(dict)
+    sets: dict[tuple[object, int, int], list[_File]] = defaultdict(list)
     for file in files:
         if file.inspection.format == "gguf" and (shard := file.inspection.facts.get("shard")):
-            sets[shard["count"], shard["tensors"]][file.digest] = (
-                shard["number"],
-                file.inspection.facts["tensors"],
-            )
-    for (count, total), shards in sets.items():
-        absent = sorted(set(range(1, count + 1)) - {number for number, _ in shards.values()})
-        held = sum(tensors for _, tensors in shards.values())
+            sets[file.in_tree and file.role, shard["count"], shard["tensors"]].append(file)
+    for (_, count, total), members in sets.items():
+        numbered = [(str(file.inspection.facts["shard"]["number"]), file.digest) for file in members]
+        absent = _short_of([str(number) for number in range(1, count + 1)], numbered)
+        shards = {file.digest: file.inspection.facts["tensors"] for file in members}
+        held = sum(shards.values())
         if absent:
-            yield f"of {count} GGUF shards, these are not bound: {some([str(number) for number in absent])}"
+            yield f"of {count} GGUF shards, these are not bound: {some(absent)}"
         elif len(shards) == count and total is not None and held != total:
             yield f"the GGUF shards hold {held} tensors and declare {total}, so they are not of one model"
         else:
@@ -115,7 +151,8 @@ def _gguf_sets(files: list[_File]) -> Iterator[str]:
 
 def _safetensors_sets(files: list[_File], case: Case, evidence: Evidence) -> Iterator[str]:
     """Shards do not name each other, so their file names and the index are all there is to go by."""
-    declared = {binding.path for binding in case.run.bindings.values() if binding.expected}
+    loose = [(b.path or "", b.expected) for b in case.run.bindings.values() if b.expected]
+    declared = dict(loose)
     done = set()
     for file in files:
         tree = evidence.trees[str(case.run.bindings[file.role].expected)] if file.in_tree else None
@@ -136,16 +173,15 @@ def _safetensors_sets(files: list[_File], case: Case, evidence: Evidence) -> Ite
             wanted = sorted(posixpath.join(posixpath.dirname(file.name), name) for name in names)
         else:
             continue
-        absent = [name for name in wanted if name not in (tree or declared)]
+        absent = [name for name in wanted if name not in tree] if tree else _short_of(wanted, loose)
         yield f"{file.role} lacks {some(absent)}" if absent else ""
 
 
-def _remarks(files: list[_File], unread: list[str], case: Case, evidence: Evidence) -> Iterator[str]:
+def _remarks(files: list[_File], verdict: Verdict, case: Case, evidence: Evidence) -> Iterator[str]:
     run = case.run
-    listings = [
-        role for role in unread if evidence.inspections[str(run.bindings[role].expected)].format == "listing"
-    ]
-    if lists := [role for role in listings if run.bindings[role].expected not in evidence.trees]:
+    stored = {b.role: str(b.expected) for b in verdict.bindings if b.status == "ok" and b.kind != "commit"}
+    plain = {role: digest for role, digest in stored.items() if digest not in evidence.trees}
+    if lists := [role for role, digest in plain.items() if evidence.inspections[digest].format == "listing"]:
         yield f"a list of digests and not a stored folder, so the files in it were not checked: {some(lists)}"
     template = run.bindings["template"].expected if "template" in run.bindings else None
     embedded = {

@@ -11,6 +11,8 @@ from .evidence import Evidence
 from .policy import label_of
 from .verdict import BindingResult, Check, Verdict
 
+_HARNESS_FORMATS = ("inspect", "lm-eval")
+
 
 def decide(case: Case, evidence: Evidence) -> Verdict:
     run = case.run
@@ -22,7 +24,7 @@ def decide(case: Case, evidence: Evidence) -> Verdict:
     # 3. It binds something, and all that the policy requires.
     verdict.checks += _coverage(case)
     # 4. Its recorded command ran cleanly.
-    verdict.checks += _execution(case)
+    verdict.checks += _execution(case) + _logs(case, evidence)
     # 5. Its artifacts are what they claim to be.
     check_contents(case, evidence, verdict)
     # 6. Every rule holds.
@@ -30,6 +32,8 @@ def decide(case: Case, evidence: Evidence) -> Verdict:
         _apply_rules(case, evidence, verdict)
     if run.unbound:
         verdict.notes.append(f"not bound, and kept as a claim: {some(run.unbound, 20)}")
+    if patched := [binding.role for binding in run.bindings.values() if binding.patch]:
+        verdict.notes.append(f"run with uncommitted changes, which are bound as a patch: {some(patched)}")
     if unsure := [b.role for b in verdict.bindings if b.status == "ok" and b.kind == "commit"]:
         unsure = [role for role in unsure if run.bindings[role].dirty is None]
         verdict.notes += [f"cleanliness not recorded: {some(unsure)}"] if unsure else []
@@ -71,11 +75,26 @@ def _execution(case: Case) -> list[Check]:
     return [Check("command_succeeded", not faults, "; ".join(faults), mend)]
 
 
+def _logs(case: Case, evidence: Evidence) -> list[Check]:
+    """A harness log that the recorded command did not write is the log of some other attempt."""
+    written = evidence.outputs(case.run)
+    logs = [manifest for manifest in case.run.manifests if manifest.format in _HARNESS_FORMATS]
+    if not written or not (foreign := [log.name for log in logs if log.digest not in written]):
+        return []
+    detail = f"{some(foreign)} is not among the outputs of the recorded command"
+    mend = f"prov run {quote(case.run.id)} --amend --reason TEXT --output logs=FOLDER … -- COMMAND"
+    withheld = any(evidence.readings[d].state == "withheld" and d not in evidence.trees for d in written)
+    return [Check("log_is_an_output", False, detail, mend, withheld)]
+
+
 def _apply_rules(case: Case, evidence: Evidence, verdict: Verdict) -> None:
+    from ..credentials import MASK, mask
     from .cel import Scope, safe
     from .rules import apply_rule
 
     artifacts, bindings = {}, {}
+    # Claims have their secrets masked, so an artifact that repeats one must be masked to equal them.
+    is_masked = MASK in repr(case.run.claims)
     for result in verdict.bindings:
         binding = case.run.bindings[result.role]
         # No status here: a withheld binding would change it, and with it the outcome of a rule.
@@ -83,13 +102,13 @@ def _apply_rules(case: Case, evidence: Evidence, verdict: Verdict) -> None:
             key: getattr(binding, key) for key in ("kind", "expected", "size", "path", "dirty")
         }
         if result.status == "ok" and result.kind != "commit" and result.role in case.roles_read:
-            digest = str(result.expected)
-            if digest not in evidence.for_rules:
-                evidence.for_rules[digest] = safe(facts_of(result, evidence))
-            artifacts[result.role] = evidence.for_rules[digest]
+            if (key := (str(result.expected), is_masked)) not in evidence.for_rules:
+                facts = facts_of(result, evidence)
+                evidence.for_rules[key] = safe(mask(facts) if is_masked else facts)
+            artifacts[result.role] = evidence.for_rules[key]
     scope = Scope({"claims": safe(case.run.claims), "bindings": safe(bindings), "artifacts": artifacts})
     for rule in case.rules:
-        apply_rule(rule, scope, verdict)
+        apply_rule(rule, scope, case.run.claims, verdict)
 
 
 def facts_of(binding: BindingResult, evidence: Evidence) -> dict[str, Any]:

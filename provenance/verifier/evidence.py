@@ -6,6 +6,7 @@ from typing import Any
 
 from ..artifacts import Inspection, Request, inspect
 from ..commits import Resolutions, commit_bindings
+from ..records import Run
 from ..store import (
     MISSING,
     Entry,
@@ -37,8 +38,14 @@ class Evidence:
     purged: dict[str, Entry] = field(default_factory=dict)
     resolutions: Resolutions = field(default_factory=dict)
     """What repositories said of the commits that had no pin."""
-    for_rules: dict[str, Any] = field(default_factory=dict)
-    """A cache of artifacts' facts as CEL takes them."""
+    for_rules: dict[tuple[str, bool], Any] = field(default_factory=dict)
+    """A cache of artifacts' facts as CEL takes them, by digest and whether they are masked."""
+
+    def outputs(self, run: Run) -> set[str]:
+        """What a run's recorded command wrote, with the files in its folders."""
+        watched = (run.bindings.get(role) for role in (run.execution.watched if run.execution else ()))
+        digests = {b.expected for b in watched if b and b.kind != "commit" and b.expected}
+        return digests.union(*(self.trees.get(digest, {}).values() for digest in digests))
 
 
 def gather(

@@ -12,21 +12,16 @@ _SORTS: dict[str, Sort] = {
     "transcript": "transcript",
     "timeline": "timeline",
 }
-_PACKAGING = {
-    "file",
-    "files",
-    "path",
-    "dir",
-    "folder",
-    "of",
-    "json",
-    "jsonl",
-    "ndjson",
-    "gz",
-    "zst",
-    "zstd",
-    "bin",
+_TEXT_ENDINGS = ("json", "jsonl", "ndjson", "gz", "zst", "zstd", "eval")
+_WEIGHT_ENDINGS = ("bin", "pt", "pth", "ckpt", "onnx")
+_PACKAGING = {"file", "files", "path", "dir", "folder", "of", *_TEXT_ENDINGS, *_WEIGHT_ENDINGS} - {"eval"}
+_DATA_ENDINGS: dict[Sort | None, tuple[str, ...]] = {
+    "model": ("gguf", "safetensors", *_WEIGHT_ENDINGS),
+    "video": ("mp4",),
+    "transcript": _TEXT_ENDINGS,
+    "timeline": _TEXT_ENDINGS,
 }
+_LINES_WORDS = {"jsonl", "ndjson", "transcript", "transcripts", "timeline", "timelines"}
 
 
 @lru_cache(maxsize=4096)
@@ -42,7 +37,12 @@ def sort_of(role: str) -> Sort | None:
             return _SORTS[word]
     if words[0] in ("transcript", "transcripts") and not _PACKAGING.isdisjoint(words):
         return "transcript"
-    return "lines" if "jsonl" in words or "ndjson" in words else None
+    return None if _LINES_WORDS.isdisjoint(words) else "lines"
+
+
+def holds_data(role: str, name: str) -> bool:
+    """Whether a file in this role's folder is one of those that the role is about, and not a README."""
+    return name.rpartition(".")[2].lower() in _DATA_ENDINGS.get(sort_of(role), ())
 
 
 def is_text(role: str) -> bool:

@@ -210,12 +210,18 @@ def _rule(table: Any, definitions: tuple[tuple[str, str], ...], label: str) -> R
     figures = table.get("figures", {}).items()
     if table.get("confirms") and not roles_read(expect):
         _fail(label, "only a rule that reads `artifacts` can confirm a claim.")
+    confirms = tuple(claim.removeprefix("claims.") for claim in table.get("confirms", ()))
+    for claim in confirms:
+        if not all(
+            re.search(rf"\b{re.escape(word)}\b", expect.text) for word in ("claims", claim.split(".")[0])
+        ):
+            _fail(label, f"it confirms {claim}, which `expect` does not read.")
     return Rule(
         table["name"],
         when,
         expect,
         table.get("message", "the rule does not hold"),
-        tuple(claim.removeprefix("claims.") for claim in table.get("confirms", ())),
+        confirms,
         tuple((name, _expression(text, definitions, f"{label}: figures.{name}")) for name, text in figures),
     )
 

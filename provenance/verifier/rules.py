@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
+from ..credentials import mask
 from ..names import brief, some
 from .cel import EvaluationError, Scope
 from .policy import STRING, Expression, Rule
@@ -18,6 +19,7 @@ _ARTIFACT = re.compile(
 )
 _TOKEN = re.compile(rf"{STRING}|&&|\|\||[=!<>]=|(?<![.\[])\?|[<>()\[\]{{}},]| in ")
 _PATH = re.compile(r"(?:\b(?:claims|bindings|artifacts)\b|\$\w+)(?:\.\w+\b(?!\())*")
+_ASKS_IF_PRESENT = re.compile(r"has\s*\(\s*artifacts\s*\.\s*\w+\s*\)|artifacts\s*[.\[]\?")
 _LITERAL = re.compile(rf"{STRING}|[-+\d.e]+|true|false|null|\[\]")
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", " in ")
 
@@ -37,15 +39,16 @@ def is_among(role: str, roles: frozenset[str]) -> bool:
     return role in roles or any(name[-1] == "*" and role.startswith(name[:-1]) for name in roles)
 
 
-def apply_rule(rule: Rule, scope: Scope, verdict: Verdict) -> None:
+def apply_rule(rule: Rule, scope: Scope, claims: dict[str, Any], verdict: Verdict) -> None:
     """Add the rule's outcome to a verdict whose bindings are already judged."""
     try:
         if rule.when:
             if unreadable := _unreadable(rule, roles_read(rule.when), verdict):
                 return verdict.checks.append(unreadable)
             if not _truth(scope, rule.when):
-                return None
-        if unreadable := _unreadable(rule, roles_of(rule), verdict):
+                return verdict.skipped.append(rule.name)
+        unreadable = _unreadable(rule, roles_of(rule), verdict)
+        if unreadable and not (unreadable.withheld and _fails_regardless(rule, scope)):
             return verdict.checks.append(unreadable)
         if not _truth(scope, rule.expect):
             compared = "; ".join(dict.fromkeys(_compared(rule.expect, scope)))
@@ -59,8 +62,22 @@ def apply_rule(rule: Rule, scope: Scope, verdict: Verdict) -> None:
         cause = f"it needs {some(sorted(unbound))}, which is not recorded" if unbound else error
         return verdict.checks.append(Check(rule.name, False, f"could not be evaluated: {cause}"))
     verdict.figures.update(figures)
-    verdict.confirmed += [claim for claim in rule.confirms if claim not in verdict.confirmed]
+    verdict.confirmed += [c for c in rule.confirms if c not in verdict.confirmed and _is_made(c, claims)]
     return verdict.checks.append(Check(rule.name, True))
+
+
+def _fails_regardless(rule: Rule, scope: Scope) -> bool:
+    """Whether a rule is false on the bytes that are here. Reading an absent artifact is an error instead."""
+    if "*" in roles_read(rule.expect) or _ASKS_IF_PRESENT.search(rule.expect.text):
+        return False
+    with suppress(EvaluationError):
+        return not _truth(scope, rule.expect)
+    return False
+
+
+def _is_made(path: str, claims: Any) -> bool:
+    first, _, rest = path.partition(".")
+    return isinstance(claims, dict) and (path in claims or (bool(rest) and _is_made(rest, claims.get(first))))
 
 
 def _plain(value: Any) -> Any:
@@ -115,4 +132,5 @@ def _compared(expression: Expression, scope: Scope) -> Iterator[str]:
         for operand in operands if len(operands) == 2 else _PATH.findall(part):
             if not _LITERAL.fullmatch(operand):
                 with suppress(EvaluationError, KeyError):
-                    yield f"{' '.join(operand.split())} is {brief(_plain(value(operand)), 300)}"
+                    masked = mask(_plain(value(operand)), operand.rpartition(".")[2])
+                    yield f"{' '.join(operand.split())} is {brief(masked, 300)}"

@@ -58,6 +58,8 @@ class Verdict:
     """Claims that a rule checked against an artifact. All others are as stated."""
     figures: dict[str, Any] = field(default_factory=dict)
     """Values that a passing rule read from the artifacts."""
+    skipped: list[str] = field(default_factory=list)
+    """Rules whose `when` was false."""
     excluded: str | None = None
     regressed: bool = False
 
