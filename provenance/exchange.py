@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from .history import GROUP, RUN, History, load_records
+from .history import GROUP, RUN, History, is_amendment, load_records
 from .merging import agree, lacks
 from .names import some
 from .store import Entry, LedgerView, Source
@@ -17,21 +17,19 @@ def entries_about(ledger: LedgerView, histories: Iterable[History]) -> list[Entr
 
 
 def silent_changes(histories: Iterable[History], records: Source) -> Iterator[tuple[str, str]]:
-    """Runs with a version that contradicts or drops something without being an amendment."""
+    """Runs with a version, since their last amendment, that contradicts or drops something."""
     extended = [history for history in histories if len(history.versions) > 1]
     loaded = load_records(records, (entry for history in extended for entry in history.versions))
     for history in extended:
-        for entry in history.versions:
-            if entry.id in loaded and not entry.body.get("reason"):
-                lost = [
-                    p
-                    for parent in entry.parents
-                    if parent in loaded
-                    for p in lacks(loaded[entry.id], loaded[parent])
-                ]
-                if lost:
-                    yield history.id, f"it changes {some(lost)} with no amendment"
-                    break
+        standing = {entry.id for entry in history.current}
+        for entry in reversed(history.versions):
+            if entry.id not in standing or is_amendment(entry):
+                continue
+            standing.update(entry.parents)
+            parents = [loaded[p] for p in entry.parents if p in loaded and entry.id in loaded]
+            if lost := [place for parent in parents for place in lacks(loaded[entry.id], parent)]:
+                yield history.id, f"it changes {some(lost)} with no amendment"
+                break
 
 
 def arrival_warnings(ledger: LedgerView, records: Source, added: list[Entry]) -> list[str]:
@@ -43,9 +41,13 @@ def arrival_warnings(ledger: LedgerView, records: Source, added: list[Entry]) ->
         overtakes = not arrived.issuperset(entry.parents)
         if entry.kind == "policy":
             warnings.append(f"The group {name} was given the policy {said.get('name')} elsewhere.")
+        elif entry.kind == "excluded" and not arrived.issuperset(
+            e.id for e in History(ledger, name).versions
+        ):
+            warnings.append(f"{name} was excluded elsewhere: {said.get('reason')}")
         elif entry.kind == "reinstated" and overtakes:
             warnings.append(f"The exclusion of {name} was lifted elsewhere: {said.get('reason')}")
-        elif entry.kind == "declared" and said.get("reason") and overtakes:
+        elif entry.kind == "declared" and is_amendment(entry) and overtakes:
             warnings.append(f"{name} was amended elsewhere: {said['reason']}")
     declared = sorted({entry.subject.removeprefix(RUN) for entry in added if entry.kind == "declared"})
     return warnings + conflicts(ledger, records, declared)

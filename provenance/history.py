@@ -18,6 +18,10 @@ RELEASE = "release/"
 _DECISIVE = ("declared", "excluded", "reinstated", "pinned", "erased")
 
 
+def is_amendment(version: Entry) -> bool:
+    return isinstance(reason := version.body.get("reason"), str) and bool(reason.strip())
+
+
 class History:
     """One run's entries."""
 
@@ -74,7 +78,7 @@ class History:
 
     @property
     def amendments(self) -> list[str]:
-        return [str(entry.body["reason"]) for entry in self.versions if entry.body.get("reason")]
+        return [str(entry.body["reason"]) for entry in self.versions if is_amendment(entry)]
 
     def pins(self, role: str, expected: str) -> dict[str, str]:
         """For each commit pinned to this binding, the object that holds it."""
@@ -154,8 +158,8 @@ def all_histories(ledger: LedgerView) -> list[History]:
     return [history for history in histories if history.exists]
 
 
-def select(ledger: LedgerView, names: Iterable[str]) -> list[History]:
-    """The runs that these run ids and group names stand for."""
+def select(ledger: LedgerView, names: Iterable[str], *, formerly: bool = False) -> list[History]:
+    """The runs that these run ids and group names stand for. `formerly` adds those that left a group."""
     chosen: dict[str, History] = {}
     everyone: list[History] | None = None
     for name in names:
@@ -163,7 +167,12 @@ def select(ledger: LedgerView, names: Iterable[str]) -> list[History]:
         found = [history] if history.exists else []
         if not found or ledger.entries(GROUP + name):
             everyone = all_histories(ledger) if everyone is None else everyone
-            found += [member for member in everyone if name in member.groups]
+            found += [
+                member
+                for member in everyone
+                if name in member.groups
+                or (formerly and any(entry.body.get("group") == name for entry in member.versions))
+            ]
             if not found:
                 known = {h.id for h in everyone}.union(*(h.groups for h in everyone))
                 raise InputError(f"No run or group is named {name}.{nearest(name, known)} See `prov runs`.")

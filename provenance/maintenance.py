@@ -117,8 +117,10 @@ def _warnings(session: Session, found: upkeep.Survey, named: Inventory, health: 
     return warnings
 
 
-def fsck(session: Session, repair: bool, fetch: Callable[[Collection[str]], object] | None = None) -> Health:
-    """`fetch` brings objects from a remote."""
+def fsck(
+    session: Session, repair: bool, fetch: Callable[[Collection[str]], list[str]] | None = None
+) -> Health:
+    """`fetch` brings objects from a remote, and returns warnings."""
     found, before = _diagnose(session)
     # Without the whole ledger, a repair could bring back what was purged.
     if not repair or found.lost_segments:
@@ -127,11 +129,13 @@ def fsck(session: Session, repair: bool, fetch: Callable[[Collection[str]], obje
     session.ledger = Ledger(session.root)
     found, after = _diagnose(session) if before.damage or found.absent_copies else (found, before)
     asked: set[str] = set()
+    warnings: list[str] = []
     # A record or listing that comes back may name further objects that are gone.
     while fetch and (wanted := _wanted(session, found) - asked):
         asked |= wanted
-        fetch(wanted)
+        warnings += fetch(wanted)
         found, after = _diagnose(session)
+    after.warnings += warnings
     graph.update(session)
     remaining = {damage.name for damage in after.damage}
     for damage in [damage for damage in before.damage if damage.name not in remaining]:

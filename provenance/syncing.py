@@ -10,7 +10,7 @@ from typing import Any
 from . import settings
 from .commits import Resolver, resolve_unpinned
 from .exchange import arrival_warnings, conflicts, entries_about, silent_changes
-from .history import RELEASE, RUN, History, all_histories, load_records, select
+from .history import GROUP, RELEASE, RUN, History, all_histories, load_records, select
 from .inventory import Inventory, take_inventory
 from .names import counted, some
 from .reach import expand_trees
@@ -31,7 +31,7 @@ from .store import (
     tree_mark,
     upload,
 )
-from .verifier import Check, Policy, gather, open_cases
+from .verifier import Policy, gather, open_cases
 from .verifying import Verification, chosen_runs, judge_all, outcome_of
 
 
@@ -73,7 +73,7 @@ def _connect(session: Session | None, name_or_url: str, *, create: bool = False)
 
 
 def _chosen(ledger: LedgerView, names: Sequence[str]) -> tuple[list[History], list[Entry]]:
-    histories = select(ledger, names) if names else all_histories(ledger)
+    histories = select(ledger, names, formerly=True) if names else all_histories(ledger)
     releases = (
         [] if names else [entry for subject in ledger.subjects(RELEASE) for entry in ledger.entries(subject)]
     )
@@ -99,7 +99,8 @@ def _hold_back(entries: list[Entry], reasons: dict[str, str], result: Transfer) 
     result.problems += [
         f"{subject.removeprefix(RUN)} was left behind: {why}." for subject, why in reasons.items()
     ]
-    return [entry for entry in entries if entry.subject not in reasons]
+    # An exclusion needs no object, and must never be what is left behind.
+    return [e for e in entries if e.subject not in reasons or e.kind in ("excluded", "reinstated")]
 
 
 def _unreadable(entries: list[Entry], available: Collection[str]) -> dict[str, str]:
@@ -117,6 +118,34 @@ def _name_damage(remote: Remote, result: Transfer) -> None:
     result.problems += [f"{remote.url}/{key} is damaged. {mend}." for key in sorted(remote.damaged)]
 
 
+def _name_losses(lost: list[str], result: Transfer) -> None:
+    result.problems += [
+        f"{digest} is lost from the remote. Push from a store that has it." for digest in lost
+    ]
+
+
+def _lifted(ledger: LedgerView, purged_there: Collection[str]) -> list[str]:
+    return [
+        f"{digest} is purged here, but that was undone elsewhere, so the remote may hold it. To agree: "
+        f"prov purge {digest} --undo --reason TEXT. To erase it there again, do that and purge it anew."
+        for digest in sorted(ledger.tombstones().keys() - purged_there)
+    ]
+
+
+def _name_absent(session: Session, histories: list[History], present: set[str], result: Transfer) -> None:
+    records = load_records(session.objects, (entry for history in histories for entry in history.current))
+    lacking = {
+        run.id
+        for run in records.values()
+        for binding in run.bindings.values()
+        if binding.kind in ("file", "tree") and binding.expected and binding.expected not in present
+    }
+    if lacking:
+        result.warnings.append(
+            f"Neither side has all the files of {some(sorted(lacking))}. `prov verify` names them."
+        )
+
+
 def push(session: Session, name_or_url: str, names: Sequence[str], repair: bool) -> Transfer:
     ledger, objects = session.ledger, session.objects
     histories, entries = _chosen(ledger, names)
@@ -128,7 +157,8 @@ def push(session: Session, name_or_url: str, names: Sequence[str], repair: bool)
     tombstones = [entry for entry in ledger.purge_entries() if entry.id not in known]
     remote.append(tombstones)
     purged = MemoryLedger([*theirs, *tombstones]).tombstones().keys()
-    remote.erase(purged)
+    _name_losses(remote.erase(purged), result)
+    result.problems += _lifted(ledger, purged)
 
     bound = _bound(objects, histories)
     trees = expand_trees(ledger, objects, bound)
@@ -141,12 +171,9 @@ def push(session: Session, name_or_url: str, names: Sequence[str], repair: bool)
         ):
             remote.damaged[f"objects/{digest}"] = None
     if repair:
-        lost = remote.repair_packs(objects, purged)
-        result.problems += [
-            f"{digest} is lost from the remote. Push from a store that has it." for digest in lost
-        ]
-        remote.scan(wanted & remote.plain.keys())
-    replaced = {digest for digest in held if repair and f"objects/{digest}" in remote.damaged}
+        _name_losses(remote.repair_packs(objects, purged), result)
+        remote.scan(wanted & remote.plain.keys() if names else remote.plain)
+    replaced = objects.plain_among([key.removeprefix("objects/") for key in remote.damaged] if repair else [])
     # Marks go before listings, which would otherwise pass as plain files.
     marks = [mark for mark in map(tree_mark, sorted(trees)) if mark.id not in known]
     remote.append(marks)
@@ -157,10 +184,15 @@ def push(session: Session, name_or_url: str, names: Sequence[str], repair: bool)
     ]
 
     fresh = [entry for entry in entries if entry.id not in known]
-    fresh = _hold_back(fresh, _unreadable(fresh, remote.digests() | purged), result)
+    present = remote.digests() | purged
+    reasons = _unreadable(fresh, present)
+    # Without its group's policy, a run would be judged by a laxer one.
+    reasons |= {h.subject: "its group was" for h in histories if any(GROUP + g in reasons for g in h.groups)}
+    fresh = _hold_back(fresh, reasons, result)
     remote.append(fresh)
     result.entries = len(tombstones) + len(marks) + len(fresh)
     _name_damage(remote, result)
+    _name_absent(session, histories, present | held, result)
     forks = {entry.subject for entry in fresh if entry.kind == "declared"}
     merged = MemoryLedger(entry for entry in (*theirs, *fresh) if entry.subject in forks)
     result.warnings += conflicts(merged, remote, [subject.removeprefix(RUN) for subject in sorted(forks)])
@@ -168,10 +200,20 @@ def push(session: Session, name_or_url: str, names: Sequence[str], repair: bool)
 
 
 def _admissible(session: Session | None, entries: Iterable[Entry]) -> list[Entry]:
-    """A remote can read this store's id in its verdicts, so a new one in that name is not ours."""
+    """All but what only this store may say: its own verdicts, and the end of one of its tombstones."""
+    if session is None:
+        return list(entries)
+    purged = session.ledger.tombstones()
     return [
-        e for e in entries if not (session and e.kind == "verified" and e.body.get("store") == session.id)
+        entry
+        for entry in entries
+        if not (entry.kind == "verified" and entry.body.get("store") == session.id)
+        and not (entry.kind == "unpurged" and str(entry.body.get("digest")) in purged)
     ]
+
+
+def _not_admitted(digest: str) -> str:
+    return f"The remote's copy of {digest} is damaged, and was not admitted."
 
 
 def pull(session: Session, name_or_url: str, names: Sequence[str], records_only: bool) -> Transfer:
@@ -183,12 +225,7 @@ def pull(session: Session, name_or_url: str, names: Sequence[str], records_only:
     histories, entries = _chosen(theirs, names)
     result = Transfer(len(histories))
     entries = [entry for entry in entries if not ledger.holds(entry)]
-    # Each store lifts its own tombstones: a remote must not be able to bring a secret back.
-    purges = [
-        e
-        for e in theirs.purge_entries()
-        if e.kind == "purged" or e.body.get("digest") not in ledger.tombstones()
-    ]
+    purges = theirs.purge_entries()
     purged = MemoryLedger([*ledger.purge_entries(), *purges]).tombstones().keys()
     held = objects.digests()
 
@@ -196,9 +233,7 @@ def pull(session: Session, name_or_url: str, names: Sequence[str], records_only:
         moved = download(session, remote, set(digests) - held - purged)
         held.update(moved.sizes)
         result.count(moved.sizes)
-        result.problems += [
-            f"The remote's copy of {digest} is damaged, and was not admitted." for digest in moved.corrupt
-        ]
+        result.problems += map(_not_admitted, moved.corrupt)
 
     fetch(_papers(entries_about(theirs, histories) + entries))
     bound = _bound(objects, histories)
@@ -210,7 +245,13 @@ def pull(session: Session, name_or_url: str, names: Sequence[str], records_only:
     with ledger.turn():
         merged = MemoryLedger([*entries, *(entry for h in histories for entry in ledger.entries(h.subject))])
         changed = silent_changes((History(merged, history.id) for history in histories), objects)
-        reasons = _unreadable(entries, held | purged) | {RUN + run_id: why for run_id, why in changed}
+        reasons = {RUN + run_id: why for run_id, why in changed}
+        for subject, why in _unreadable(entries, held | purged).items():
+            # Left behind, an amendment or a stricter policy would let the older state qualify.
+            if subject.startswith(GROUP) or (subject.startswith(RUN) and ledger.entries(subject)):
+                result.problems.append(f"{subject.partition('/')[2]} arrived incomplete: {why}.")
+            else:
+                reasons[subject] = why
         added = ledger.append([*purges, *_hold_back(entries, reasons, result)])
     result.entries += len(added)
     _unmark_purged(session, [entry for entry in added if entry.kind == "purged"])
@@ -218,10 +259,11 @@ def pull(session: Session, name_or_url: str, names: Sequence[str], records_only:
     if kept := sorted(held & ledger.tombstones().keys()):
         result.warnings.append(
             f"{counted(len(kept), 'object')} that this store holds were purged elsewhere, so runs that "
-            "bind them are "
-            "refused. A remote never deletes anything here; to erase them, `prov purge` each of: "
-            f"{some(kept)}"
+            "bind them are refused. A remote never deletes anything here; to erase them, `prov purge` "
+            f"each of: {some(kept)}"
         )
+    if not records_only:
+        _name_absent(session, histories, held | purged | remote.plain.keys(), result)
     _name_damage(remote, result)
     graph.update(session)
     return result
@@ -239,9 +281,18 @@ def _unmark_purged(session: Session, tombstones: list[Entry]) -> None:
     )
 
 
-def fetcher(session: Session, name_or_url: str) -> Callable[[Collection[str]], object]:
+def fetcher(session: Session, name_or_url: str) -> Callable[[Collection[str]], list[str]]:
+    """A function that brings objects from a remote, and returns warnings."""
     remote = _connect(session, name_or_url)
-    return lambda digests: download(session, remote, set(digests) - session.ledger.tombstones().keys())
+    trees = set(MemoryLedger(remote.entries()).trees())
+
+    def fetch(digests: Collection[str]) -> list[str]:
+        # Marks go before listings, which would otherwise pass as plain files.
+        session.ledger.append(map(tree_mark, trees.intersection(digests)))
+        moved = download(session, remote, set(digests) - session.ledger.tombstones().keys())
+        return list(map(_not_admitted, moved.corrupt))
+
+    return fetch
 
 
 def verify_remote(
@@ -259,9 +310,6 @@ def verify_remote(
         ledger = MemoryLedger([*(session.ledger.everything() if session else ()), *theirs])
         histories = chosen_runs(ledger, names, everything)
         cases = open_cases(ledger, remote, histories, lambda _: policy)
-        changed = dict(silent_changes(histories, remote))
-        for case in (case for case in cases if case.run.id in changed):
-            case.obstacles.append(Check("no_silent_change", False, changed[case.run.id]))
         if session:
             resolver.join(session)
         resolutions = resolve_unpinned(resolver, ((case.history, case.run) for case in cases), None)

@@ -53,6 +53,8 @@ class Selection:
     follow_links: bool = False
     skipped: tuple[Path, ...] = ()
     """Resolved paths that are never part of a tree, such as the store's own."""
+    screened: bool = True
+    """Whether a `.env` or a private key refuses the folder. Files that are only hashed need no such care."""
 
     def excludes(self, name: str, relative: str) -> bool:
         globs = (glob.removeprefix("./").rstrip("/") for glob in self.exclude)
@@ -123,7 +125,8 @@ def _admit(entry: os.DirEntry[str], root: Path, selection: Selection) -> os.stat
         real_name = target.name
     status = entry.stat()
     if stat.S_ISREG(status.st_mode):
-        if (entry.name[0] == "." or real_name[0] == ".") and any(map(is_env_file, (entry.name, real_name))):
+        is_hidden = entry.name[0] == "." or real_name[0] == "."
+        if is_hidden and selection.screened and any(map(is_env_file, (entry.name, real_name))):
             raise InputError(f"{entry.path} may hold secrets. Leave it out with --exclude {entry.name}")
     elif not stat.S_ISDIR(status.st_mode):
         raise not_a_file(entry.path)
@@ -169,6 +172,6 @@ def put_folder(batch: Hasher, folder: Path, selection: Selection) -> Folder:
     files = list_folder(folder, selection)
     if not files:
         raise InputError(f"{folder} holds no files, and an empty tree proves nothing.")
-    stored = put_files(batch, files.values(), screened=True)
+    stored = put_files(batch, files.values(), screened=selection.screened)
     members = {name: stored[file.path].digest for name, file in files.items()}
     return Folder(put_listing(batch, members), members, files, stored)

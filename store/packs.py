@@ -1,7 +1,7 @@
 """The pack format: zstd frames of small objects, then a table of them. docs/store-format.md describes it."""
 
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import zstandard
@@ -115,12 +115,17 @@ def slicer(pack: bytes) -> Callable[[int, int], bytes]:
     return lambda offset, length: pack[offset : offset + length]
 
 
+def halves(digests: Iterable[str]) -> set[str]:
+    """A row whose digest is slightly damaged still has one half of it right."""
+    return {half for digest in digests for half in (digest[:32], digest[32:])}
+
+
 def salvage(pack: bytes) -> dict[str, bytes]:
     """Whatever can still be read from a damaged pack, with or without its table."""
     table = read_table(pack) or {}
     found = {digest: data for digest, data in unpack(table, slicer(pack)) if data is not None}
     claimed = {(place.frame_offset, place.offset) for place in table.values()}
-    halves = {half for digest in table for half in (digest[:32], digest[32:])}
+    listed = halves(table)
     decompressor = zstandard.ZstdDecompressor()
     start = pack.find(zstandard.FRAME_HEADER)
     while start >= 0:
@@ -128,7 +133,7 @@ def salvage(pack: bytes) -> dict[str, bytes]:
             digest = sha256(data)
             # Where a row gives a wholly different digest, the bytes are what is damaged. Saved under a
             # new name, such a near copy would outlive a purge of the original.
-            if (start, offset) not in claimed or digest[:32] in halves or digest[32:] in halves:
+            if (start, offset) not in claimed or listed & halves([digest]):
                 found[digest] = data
         start = pack.find(zstandard.FRAME_HEADER, start + 1)
     return found

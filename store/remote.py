@@ -206,12 +206,14 @@ class Remote(Source):
 
         return PackWriter(upload)
 
-    def erase(self, digests: Collection[str]) -> None:
+    def erase(self, digests: Collection[str]) -> list[str]:
+        """Returns the other objects that turned out to be lost from the packs which it rewrote."""
         for digest in self.plain.keys() & digests:
             self._bucket.delete(f"objects/{digest}")
             del self.plain[digest]
-        for key in [key for key, table in self._tables.items() if not table.keys().isdisjoint(digests)]:
-            self._repack(key, digests, None)
+        halves = packs.halves(digests)
+        holders = [key for key, table in self._tables.items() if halves and halves & packs.halves(table)]
+        return [digest for key in holders for digest in self._repack(key, digests, None)]
 
     def repair_packs(self, local: Source, purged: Collection[str]) -> list[str]:
         """Replace damaged packs, with local copies of what they have lost. Returns what neither side has."""
@@ -223,24 +225,20 @@ class Remote(Source):
         if is_intact and local:
             return []
         table = packs.read_table(pack) or {}
-        contents = packs.salvage(pack) if not table else {}
-        contents |= {
-            digest: data for digest, data in packs.unpack(table, packs.slicer(pack)) if data is not None
-        }
+        contents = packs.salvage(pack)
         contents |= local.load(table.keys() - contents.keys(), packs.SMALL) if local else {}
         del self._tables[key]
         packer = self.packer()
-        for digest in [
-            digest for digest in (*table, *(contents.keys() - table.keys())) if digest in contents
-        ]:
-            if digest not in drop:
+        for digest in dict.fromkeys((*table, *contents)):
+            if digest in contents and digest not in drop:
                 packer.add(digest, contents[digest])
         packer.flush()
         # The mended pack may have the very name that the damaged one had.
         if key not in self._tables:
             self._bucket.delete(key)
         self.damaged.pop(key, None)
-        return [digest for digest in table if digest not in contents and digest not in drop]
+        accounted = packs.halves((*contents, *drop))
+        return [digest for digest in table if accounted.isdisjoint(packs.halves([digest]))]
 
 
 def _tapped(chunks: Iterable[bytes], tap: Callable[[bytes], object]) -> Iterator[bytes]:

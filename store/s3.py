@@ -23,6 +23,7 @@ _PARTS = 10_000
 _UPLOAD_BYTES_IN_FLIGHT = 32 << 20
 _SLOWEST_UPLOAD_RATE = 256 << 10
 _SECRETS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+_ENDPOINTS = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT")
 # Without one of these, obstore would ask the instance metadata service, and wait for it.
 _OTHER_CREDENTIALS = (
     "AWS_WEB_IDENTITY_TOKEN_FILE",
@@ -36,6 +37,16 @@ def part_size(size: int) -> int:
     return max(_SMALLEST_PART, -(-size // (_PARTS << 20)) << 20)
 
 
+def _check_environment() -> None:
+    """obstore panics on a value that cannot go into a request."""
+    for name in (*_SECRETS, *_ENDPOINTS, "AWS_REGION", "AWS_DEFAULT_REGION"):
+        value = os.environ.get(name, "")
+        if not re.fullmatch(r"[!-~]*", value):
+            raise InputError(f"{name} holds a space, a line ending or a character that is not ASCII.")
+        if value and name in _ENDPOINTS and not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w./%~-]*)?", value):
+            raise InputError(f"{name} must be of the form https://HOST or http://HOST:PORT.")
+
+
 class S3Bucket(Bucket):
     def __init__(self, bucket: str, prefix: str) -> None:
         self._bucket, self._prefix = bucket, prefix
@@ -43,7 +54,10 @@ class S3Bucket(Bucket):
         try:
             self._patience = timedelta(seconds=float(setting("PROV_REMOTE_TIMEOUT", "20")))
         except (ValueError, OverflowError):
-            raise InputError("PROV_REMOTE_TIMEOUT must be a number of seconds.") from None
+            self._patience = timedelta()
+        if not timedelta() < self._patience <= timedelta(days=1):
+            raise InputError("PROV_REMOTE_TIMEOUT must be a number of seconds, above 0 and at most a day.")
+        _check_environment()
         is_anonymous = setting("AWS_SKIP_SIGNATURE", "").lower() in ("true", "1")
         if not (all(map(setting, _SECRETS[:2])) or is_anonymous or any(map(setting, _OTHER_CREDENTIALS))):
             raise UnavailableError(
@@ -71,7 +85,13 @@ class S3Bucket(Bucket):
     def _asking(self) -> Iterator[None]:
         try:
             yield
-        except (BaseError, OSError, ValueError) as error:
+        except BaseException as error:
+            # The class of a panic in obstore's Rust code cannot be imported.
+            if (
+                not isinstance(error, BaseError | OSError | ValueError)
+                and type(error).__name__ != "PanicException"
+            ):
+                raise
             raise UnavailableError(f"Cannot use s3://{self._bucket}: {_cause(error)}") from None
 
     def sizes(self, folder: str) -> dict[str, int]:
@@ -130,7 +150,7 @@ class S3Bucket(Bucket):
             obstore.delete(self._store, key)
 
 
-def _cause(error: Exception) -> str:
+def _cause(error: BaseException) -> str:
     said = str(error)
     for secret in filter(None, map(os.environ.get, _SECRETS)):
         said = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", said)

@@ -9,6 +9,8 @@ from support import sha, stored_files, write
 from provenance.release import envelope, keys
 from provenance.store import Entry, encode_json, write_listing
 
+SECRET = "a synthetic private spec"
+
 
 def create(prov, *arguments, output="v1", code=0):
     if not Path("k.key").exists():

@@ -1,11 +1,17 @@
 import os
 
 import pytest
+from bundles import SECRET
 from hypothesis import settings
-from support import Prov
+from support import LARGE, Prov, commit, noise, write
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Bytes such as a gzip header hold the time, and parallel workers must agree on the tests' names."""
+    return argname if isinstance(val, bytes) else None
 
 
 @pytest.fixture(autouse=True)
@@ -21,3 +27,16 @@ def isolated(tmp_path, tmp_path_factory, monkeypatch):
 @pytest.fixture
 def prov(tmp_path):
     return Prov(tmp_path / ".prov")
+
+
+@pytest.fixture
+def run_to_release(prov, tmp_path):
+    """The run `r` of the group `g`, which qualifies."""
+    files = {
+        "harness": write("harness/main.py", "print()").parent,
+        "spec": write("spec.txt", SECRET),
+        "data": write("data.bin", noise(2 * LARGE)),
+    }
+    commit("repo")
+    options = ("--commit", f"tal={tmp_path}/repo", "--group", "g", "--claim", "score=1")
+    prov("ingest", "--run", "r", *(f"{role}={path}" for role, path in files.items()), *options)

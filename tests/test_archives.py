@@ -24,6 +24,12 @@ def member(name, kind=tarfile.REGTYPE, size=0):
     return info.tobuf()
 
 
+def extended(name, **fields):
+    info = tarfile.TarInfo(name)
+    info.pax_headers = fields
+    return info.tobuf(tarfile.PAX_FORMAT)
+
+
 def plus(extra):
     return lambda tar: zstandard.compress(tar[:-1024] + extra + bytes(1024))
 
@@ -54,6 +60,14 @@ def test_a_folder_that_tar_packed_in_any_order_verifies(prov, tar):
         (plus(member("v1/link", tarfile.LNKTYPE)), "link or a special file"),
         (plus(member("v1/pipe", tarfile.FIFOTYPE)), "link or a special file"),
         (plus(member("v1/index.html")), "holds v1/index.html twice"),
+        (plus(member("v1/./index.html", tarfile.DIRTYPE)), "not named in the plain way"),
+        (plus(member("v1/folder", tarfile.DIRTYPE, 512)), "link or a special file"),
+        (plus(extended("v1/a", **{"GNU.sparse.name": "v1/b"})), "link or a special file"),
+        (plus(extended("a", path="v1/a")[:-512] + extended("b", path="v1/b")), "tools read differently"),
+        (
+            plus(tarfile.TarInfo.create_pax_global_header({"a": "b"}) + member("v1/a")),
+            "tools read differently",
+        ),
         (plus(member("v1/extra")), "extra is extra"),
         (plus(member("beside")), "../beside is extra"),
         (plus(member("v1/huge", size=1 << 32)), "a false size, or a decompression bomb"),

@@ -6,39 +6,16 @@ from pathlib import Path
 
 import bagit
 import pytest
-from artifact_files import TEMPLATE, gguf_bytes
-from bundles import Forger, all_bytes, create, verified
+from bundles import SECRET, Forger, all_bytes, create, verified
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
 from lookalikes import PMDR_RUN, Clankdar, pmdr_catalog, pmdr_files
 from securesystemslib.dsse import Envelope
 from securesystemslib.signer import SSlibKey
-from support import LARGE, Prov, binding, check, commit, faults_of, flip, noise, sha, write
+from support import LARGE, Prov, faults_of, flip, noise, sha, write
 
 from provenance.release.envelope import PREDICATE_TYPE
 
-SECRET = "a synthetic private spec"
-
-
-@pytest.fixture(autouse=True)
-def run(prov, tmp_path):
-    commit("repo")
-    write("harness/main.py", "print()"), write("spec.txt", SECRET), write("data.bin", noise(2 * LARGE))
-    files = (
-        f"{role}={tmp_path / name}"
-        for role, name in (("harness", "harness"), ("spec", "spec.txt"), ("data", "data.bin"))
-    )
-    prov(
-        "ingest",
-        "--run",
-        "r",
-        *files,
-        "--commit",
-        f"tal={tmp_path}/repo",
-        "--group",
-        "g",
-        "--claim",
-        "score=1",
-    )
+pytestmark = pytest.mark.usefixtures("run_to_release")
 
 
 def test_keygen_never_overwrites_and_takes_a_passphrase(prov, monkeypatch):
@@ -141,71 +118,6 @@ def test_a_refused_run_stops_a_release_unless_it_is_disclosed(prov):
         "ghost": ("excluded", False, ["it crashed"]),
         "r": ("refused", False, ["data: corrupt"]),
     }
-
-
-def test_withheld_bytes_appear_nowhere_and_need_the_file_or_trust(prov):
-    write("bundled/copy.txt", SECRET)
-    prov("ingest", "--run", "r", "again=spec.txt", "folder=bundled")
-    assert "unable to check" in create(prov, "r", "--withhold", "spec").stderr
-    assert SECRET.encode() not in all_bytes("v1")
-    refused = verified(prov, code=1)
-    assert (
-        faults_of(refused["runs"][0]) == dict.fromkeys(("spec", "again", "folder"), "withheld")
-        and refused["intact"]
-    )
-    assert set(verified(prov, "--trust-withheld")["runs"][0]["rests_on_word"]) == {"spec", "again", "folder"}
-    assert (
-        "on the signer's word" in prov("release", "verify", "v1", "--key", "k.pub", "--trust-withheld").stdout
-    )
-    assert verified(prov, "--with", "spec.txt")["runs"][0]["rests_on_word"] == []
-    assert "does not hold" in verified(prov, "--with", "data.bin", code=1)["warnings"][0]
-
-
-def test_a_withheld_folder_hides_its_names_and_an_external_file_says_where_it_is(prov):
-    create(prov, "r", "--withhold", "harness", "--external", "data=https://example.org/data.bin")
-    assert b"main.py" not in all_bytes("v1") and len(all_bytes("v1")) < LARGE
-    assert "https://example.org/data.bin" in prov("release", "verify", "v1", "--key", "k.pub", code=1).stdout
-    verified(prov, "--with", "harness", code=1)
-    verified(prov, "--with", "harness", "--with", "data.bin")
-
-
-def test_a_rule_or_identity_that_needs_withheld_bytes_is_withheld(prov):
-    prov("ingest", write("catalog.json", pmdr_catalog(*pmdr_files())), "evidence")
-    rule = (
-        "name = 'it'\nwhen = 'has(artifacts.result)'\nexpect = 'size(artifacts.result.document.reset) == 1'"
-    )
-    policy = write("p.toml", f"name = 'p'\n[[rule]]\n{rule}\nfigures = {{ leak = \"'from' + 'result'\" }}")
-    create(prov, PMDR_RUN, "--withhold", "result", "--policy", policy)
-    (run,) = verified(prov, code=1)["runs"]
-    assert binding(run, "spec_identity")["status"] == "withheld" and check(run, "it")["withheld"]
-    assert b"fromresult" not in all_bytes("v1")
-    verified(prov, "--with", "evidence/result")
-
-
-@pytest.mark.parametrize(
-    "option",
-    [
-        ("--withhold", "sepc"),
-        ("--external", "data=javascript:x"),
-        ("--external", "data=https://u:p@example.org"),
-    ],
-)
-def test_a_slip_in_what_to_leave_out_publishes_nothing(prov, option):
-    create(prov, "r", *option, code=2)
-    assert not os.path.exists("v1")
-
-
-def test_withheld_bytes_inside_another_file_or_a_key_in_a_manifest_stop_the_release(prov):
-    prov("ingest", "--run", "r", f"model={write('m', gguf_bytes())}", f"template={write('t', TEMPLATE)}")
-    assert "holds a file that is to be withheld" in create(prov, "r", "--withhold", "template", code=1).stderr
-    prov(
-        "ingest",
-        write("leaky/m.json", {"x_sha256": sha(SECRET.encode()), "origin": "https://u:hunter2@example.org"}),
-    )
-    assert "m.json holds what looks like a key or password, at origin" in create(prov, "leaky", code=1).stderr
-    create(prov, "leaky", "--withhold", sha(Path("leaky/m.json")))
-    assert b"hunter2" not in all_bytes("v1")
-    verified(prov, code=1), verified(prov, "--trust-withheld")
 
 
 def swap():
@@ -336,57 +248,12 @@ def test_a_reader_can_bring_a_stricter_policy(prov):
     assert faults_of(verified(prov, "--policy", "pmdr", code=1)["runs"][0])["required_roles"] == "failed"
 
 
-def test_results_cannot_quietly_vanish_or_change(prov):
-    prov("ingest", "--run", "poor", "spec=spec.txt", "--claim", "score=0", "--group", "g")
-    create(prov, "g")
-    assert (
-        "poor was in the previous release"
-        in create(prov, "r", "--previous", "v1", output="v2", code=1).stderr
-    )
-
-    rewritten = Prov("rewritten")
-    rewritten("ingest", "--run", "poor", "spec=spec.txt", "--claim", "score=9", "--group", "g")
-    assert (
-        "poor has changed with no amendment: claims.score"
-        in create(rewritten, "g", "--previous", "v1", output="v2", code=1).stderr
-    )
-    create(rewritten, "g", output="quiet")
-    result = verified(prov, "--previous", "v1", bundle="quiet", code=1)
-    assert result["follows_previous"] is False and len(result["problems"]) == 3
-
-    prov("exclude", "poor", "--reason", "a harness fault")
-    prov("ingest", "--run", "r", "--claim", "score=2", "--amend", "r", "--reason", "rescored")
-    create(prov, "r", "--previous", "v1", output="v2")
-    result = verified(prov, "--previous", "v1", bundle="v2")
-    assert (result["withdrawn"], result["runs"][0]["amendments"]) == (
-        {"poor": "a harness fault"},
-        ["rescored"],
-    )
-    assert result["previous"]["digest"] == verified(prov)["digest"]
-
-
-def test_import_merges_runs_but_no_marks_and_honours_tombstones(prov):
-    prov("note", "r", "A remark.")
-    create(prov, "r", output="v1.tar.zst")
+def test_a_false_record_is_not_imported_even_as_a_refused_run(prov):
+    prov("ingest", Clankdar().write(), "--repo", "source=clankdar")
+    create(prov, "arch", "--disclose", DIRTY)
+    forger = Forger()
+    forger.edit_record(DIRTY, call_clean), forger.sign()
+    verified(prov)
     reader = Prov("reader")
-    for _ in range(2):
-        reader("release", "import", "v1.tar.zst", "--key", "k.pub")
-    assert (reader.marks(), reader.json("show", "r")["notes"], reader.faults("r")) == (
-        {"r": "unverified"},
-        ["A remark."],
-        {},
-    )
-    reader("fsck")
-    reader("purge", sha(SECRET.encode()), "--reason", "private")
-    assert "was purged here" in reader("release", "import", "v1.tar.zst", "--key", "k.pub").stderr
-    assert reader.faults("r") == {"spec": "missing"}
-
-
-def test_import_does_not_relax_an_existing_groups_policy(prov):
-    prov("policy", "use", "default", "--group", "g")
-    create(prov, "r")
-    reader = Prov("reader")
-    reader("ingest", "--run", "mine", "spec=spec.txt", "--group", "g")
-    reader("policy", "use", write("p.toml", "name = 'strict'\nrequire = ['model']"), "--group", "g")
-    reader("release", "import", "v1", "--key", "k.pub")
-    assert reader.faults("r") == {"required_roles": "failed"}
+    assert "Nothing was imported" in reader.error("release", "import", "v1", "--key", "k.pub", code=1)
+    assert not reader.root.exists()

@@ -160,8 +160,78 @@ def test_a_remote_can_neither_mark_a_run_here_nor_change_it_silently(prov, url):
     remote.append(
         [Entry.new("run/r", "declared", {"group": "g"}, after=history.current, objects=[sha(record)])]
     )
-    assert "with no amendment" in prov.error("pull", url, code=1)
-    assert prov.json("show", "r")["versions"] == 1
+    assert prov.faults("r", "--remote", url)["no_silent_change"] == "failed"
+    remote.append([Entry.new("run/r", "excluded", {"reason": "why"})])
+    said = prov.error("pull", url, code=1)
+    assert "with no amendment" in said and "r was excluded elsewhere: why" in said
+    assert (prov.json("show", "r")["versions"], prov.marks()) == (1, {"r": "excluded"})
+
+
+@pytest.mark.parametrize(
+    ("change", "fault"),
+    [
+        (("ingest", "--run", "r", "spec=model", "--amend", "r", "--reason", "why"), "record_intact"),
+        (("policy", "use", "p.toml", "--group", "g"), "policy_intact"),
+    ],
+)
+def test_damage_to_a_change_does_not_leave_the_older_state_qualified(prov, other, url, bucket, change, fault):
+    other("pull", url), write("p.toml", "name = 'mine'")
+    before = set(stored_files(bucket / "packs"))
+    prov(*change), prov("push", url)
+    (pack,) = set(stored_files(bucket / "packs")) - before
+    flip(pack, 0)
+    assert "arrived incomplete" in other.error("pull", url, code=1)
+    assert other.faults("r")[fault] == "failed"
+    prov("push", url, "--repair"), other("pull", url)
+    assert other.faults("r") == {}
+
+
+def test_runs_do_not_go_up_without_their_groups_policy(prov, url, tmp_path):
+    before = set(stored_files(prov.root / "packs"))
+    prov("policy", "use", write("p.toml", "name = 'strict'\nrequire = ['video']"), "--group", "g")
+    (pack,) = set(stored_files(prov.root / "packs")) - before
+    flip(pack, 0)
+    second = (tmp_path / "second").as_uri()
+    assert "r was left behind" in prov.error("push", second, code=1)
+    assert "No run or group" in Prov("fresh").error("verify", "r", "--remote", second)
+
+
+def test_a_run_that_left_a_group_moves_with_it(prov, other, url):
+    other("pull", url)
+    prov("ingest", "--run", "r", "spec=spec", "--group", "h", "--amend", "r", "--reason", "why")
+    prov("push", url, "g"), other("pull", url, "g")
+    assert other.json("show", "r")["group"] == "h"
+
+
+def test_healing_from_a_remote_brings_a_folder_whole(prov, other, url):
+    tree = prov.json("ingest", "harness")["stored"][0]["digest"]
+    other("ingest", write("mine/m.json", {"code_sha256": tree}))
+    other("fsck", "--repair", "--from", url)
+    assert other.verdict("mine")["bindings"][0]["detail"].startswith("1 file")
+
+
+def test_files_that_neither_side_has_are_told_of(prov, other, url):
+    prov("ingest", write("lacking/m.json", {"x_sha256": sha(b"absent")}))
+    for done in (prov("push", url), other("pull", url)):
+        assert "Neither side has all the files of lacking." in done.stderr
+
+
+def test_a_purge_reaches_a_pack_whose_table_is_damaged(prov, url, bucket):
+    (pack,) = stored_files(bucket / "packs")
+    flip(pack, pack.read_bytes().index(bytes.fromhex(sha(SPEC))))
+    prov("purge", sha(SPEC), "--reason", "private"), prov("push", url)
+    assert not any(SPEC in path.read_bytes() for path in stored_files(bucket))
+
+
+def test_a_purge_that_was_undone_elsewhere_still_stands_here(prov, other, url):
+    prov("purge", sha(SPEC), "--reason", "private"), prov("push", url), other("pull", url)
+    other("purge", sha(SPEC), "--undo", "--reason", "it is not"), other("ingest", "spec"), other("push", url)
+    prov("pull", url)
+    assert prov.faults("r") == prov.faults("r", "--remote", url) == {"spec": "missing"}
+    assert "undone elsewhere" in prov.error("push", url, code=1)
+    prov("purge", sha(SPEC), "--undo", "--reason", "again"), prov("purge", sha(SPEC), "--reason", "it is")
+    prov("push", url)
+    assert sha(SPEC) not in Remote(url).digests()
 
 
 @pytest.mark.parametrize("data", [MODEL, SPEC], ids=["large", "small"])

@@ -172,3 +172,12 @@ def test_not_being_able_to_look_is_exit_3_and_no_verdict(prov, url, monkeypatch,
             error = prov.error(*command, code=3)
             assert cause in error and SECRET_KEY not in error and ACCESS_KEY not in error
     assert [event["kind"] for event in prov.json("log")["events"]] == ["declared"]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("AWS_ENDPOINT_URL", "127.0.0.1:9"), ("AWS_ACCESS_KEY_ID", "key\r"), ("PROV_REMOTE_TIMEOUT", "-1")],
+)
+def test_a_mistyped_setting_is_named(prov, url, monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    assert name in prov.error("verify", "r", "--remote", url)

@@ -1,5 +1,6 @@
 """Reading a `.tar.zst` that anyone may have made. No name in it ever becomes a path on disk."""
 
+import posixpath
 import tarfile
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
@@ -14,6 +15,8 @@ from .layout import ENVELOPE
 _PIECE = 1 << 20
 _READ_AHEAD = 1 << 16
 _HEADER_BYTES = 4 * _READ_AHEAD
+# A member's own header, and one extended header with one block of fields.
+_MEMBER_HEADERS = 3 * tarfile.BLOCKSIZE
 _MEMBER_OVERHEAD = 8 * tarfile.BLOCKSIZE
 # Until the signed size is known, a bomb can only be told by how much it expands.
 _UNSIGNED_BYTES = 256 << 20
@@ -57,6 +60,8 @@ def _members(path: Path, most_bytes: int) -> Generator[tuple[str, int, Callable[
                     # tarfile would keep every header that it has seen.
                     vars(archive)["members"].clear()
                     name = _checked_name(member, names)
+                    if archive.pax_headers or member.offset_data - member.offset > _MEMBER_HEADERS:
+                        raise RefusedError(f"The archive has headers at {name} that tools read differently.")
                     count, total = count + 1, total + member.size
                     if count > limits.BUNDLE_MEMBERS:
                         raise RefusedError(f"A bundle may have at most {limits.BUNDLE_MEMBERS:,} members.")
@@ -85,11 +90,10 @@ def _checked_name(member: tarfile.TarInfo, seen: set[str]) -> str:
         raise RefusedError(f"The archive member {name[:80]}… has too long a name.")
     if name.startswith("/") or ".." in name.split("/"):
         raise RefusedError(f"The archive member {name} has a path that leads out of the bundle.")
-    if (
-        not (member.isdir() or member.type in (tarfile.REGTYPE, tarfile.AREGTYPE))
-        or member.issparse()
-        or member.size < 0
-    ):
+    if posixpath.normpath(name) != name:
+        raise RefusedError(f"The archive member {name} is not named in the plain way.")
+    is_plain = member.size == 0 if member.isdir() else member.type in (tarfile.REGTYPE, tarfile.AREGTYPE)
+    if not is_plain or member.size < 0 or any(key.startswith("GNU.") for key in member.pax_headers):
         raise RefusedError(f"The archive member {name} is a link or a special file.")
     if name in seen:
         raise RefusedError(f"The archive holds {name} twice.")

@@ -94,7 +94,7 @@ class Bundle:
         try:
             raw = json.loads(inventory)
             runs = {run["id"]: run for run in raw["runs"]}
-            texts = [[run["id"], *run["reasons"], *run["policy"]] for run in runs.values()]
+            texts = [run["reasons"] + run["policy"] + [run["id"]] for run in runs.values()]
             if not all(isinstance(text, str) for group in texts for text in group):
                 raise ValueError("a run is not described in text")
             if not 0 < len(runs) == len(raw["runs"]) or any(
@@ -103,7 +103,7 @@ class Bundle:
                 raise ValueError("it must list at least one run, each once and with a known state")
             return Contents(
                 runs,
-                {str(run["id"]): str(run["reason"]) for run in raw["withdrawn"] if run["reason"]},
+                {str(run["id"]): run["reason"] for run in raw["withdrawn"] if run["reason"].strip()},
                 {str(digest): str(url) for digest, url in raw["external"].items()},
                 MemoryLedger(Entry.parse_foreign(line, "") for line in ledger.splitlines()),
                 BundleSource(objects, set(map(str, raw["withheld"]))),

@@ -11,12 +11,11 @@ from typing import Any
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from ..api import chosen_policy, paths_of
-from ..exchange import silent_changes
 from ..history import RUN, History
 from ..intake import Intake, locate_given
 from ..names import some
 from ..store import Hasher, InputError, RefusedError, Selection, Stored, reporting_io_errors
-from ..verifier import Case, Check, Evidence, Policy, Verdict, decide, gather, open_cases
+from ..verifier import Case, Evidence, Policy, Verdict, decide, gather, open_cases
 from ..verifier.policy import from_sources
 from .bundle import Bundle, BundleSource, Contents, open_bundle
 from .declared import manifest_checks, read_manifests, vanished
@@ -157,8 +156,6 @@ def _judge(bundle: Bundle, found: Checked, supplied: list[Path], trust: bool, po
     )
     evidence = gather(source, ledger, cases)
     checks = manifest_checks(cases, read_manifests(source, cases))
-    for run_id, change in silent_changes(histories, source):
-        checks[run_id].append(Check("no_silent_change", False, change))
     for case in cases:
         verdict, said = decide(case, evidence), contents.runs[case.run.id]
         verdict.checks += checks[verdict.id]
@@ -194,7 +191,7 @@ class _Keeper(Hasher):
 
 def _supply(source: BundleSource, paths: list[Path]) -> Iterator[str]:
     for path in paths:
-        intake = Intake(_Keeper(source), Selection(follow_links=True))
+        intake = Intake(_Keeper(source), Selection(follow_links=True, screened=False))
         intake.take([locate_given(path)])
         intake.take_subfolders(set(source.withheld))
         files = {stored.digest: Path(name) for name, stored in intake.files.items()}

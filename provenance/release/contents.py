@@ -79,7 +79,14 @@ def _named(name: str, option: str, cases: list[Case], evidence: Evidence) -> set
 
 def choose(cases: list[Case], evidence: Evidence, privacy: Privacy) -> Choice:
     private = {digest for name in privacy.withhold for digest in _named(name, "--withhold", cases, evidence)}
-    private |= {member for digest in private for member in evidence.trees.get(digest, {}).values()}
+    for folder in [set(evidence.trees[digest].values()) for digest in private & evidence.trees.keys()]:
+        private |= folder
+        # The listing of a folder around it, or of one inside it, would give its names away.
+        private.update(
+            tree
+            for tree, members in evidence.trees.items()
+            if folder.issuperset(members.values()) or folder.issubset(members.values())
+        )
     if not privacy.include_patches:
         private |= patches(cases)
     external: dict[str, str] = {}

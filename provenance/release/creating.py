@@ -121,7 +121,7 @@ def create(session: Session, order: Order, resolver: Resolver) -> Release:
         e for e in entries_about(session.ledger, (c.history for c in cases)) if e.kind not in PRIVATE_KINDS
     ]
     sizes = _add_papers(session, entries, cases, choice, page)
-    refuse_leaks(session.objects, cases, evidence, choice, manifests, page.files)
+    refuse_leaks(session.objects, cases, evidence, choice, manifests, page.files, entries)
     entries += [tree_mark(digest) for digest in evidence.trees]
     files, digest, total = _describe(order, page, cases, choice, entries, sizes)
 
@@ -145,8 +145,10 @@ def _follow_previous(session: Session, order: Order, cases: list[Case], page: Pa
         if bundle.problems:
             raise RefusedError(f"The previous release is not intact: {bundle.problems[0]}")
         previous, histories = bundle.contents(), {case.run.id: case.history for case in cases}
-        gone = (History(session.ledger, run_id) for run_id in sorted(previous.runs.keys() - histories.keys()))
-        page.withdrawn = [{"id": h.id, "group": h.group, "reason": h.excluded} for h in gone if h.excluded]
+        for run_id in sorted((previous.runs.keys() | previous.withdrawn.keys()) - histories.keys()):
+            gone = History(session.ledger, run_id)
+            if reason := gone.excluded if gone.exists else previous.withdrawn.get(run_id):
+                page.withdrawn.append({"id": run_id, "group": gone.group, "reason": reason})
         page.previous = {"name": bundle.statement.name, "digest": bundle.statement.digest}
         if problems := vanished(previous, histories, session.objects, {run["id"] for run in page.withdrawn}):
             advice = "Release those runs too, or record why: prov exclude RUN --reason TEXT"

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import BinaryIO, cast
 
-from ..history import History, load_records
+from ..history import History, is_amendment, load_records
 from ..manifests import Declaration, Document, read_manifest
 from ..merging import lacks
 from ..names import some
@@ -92,18 +92,15 @@ def vanished(
     previous: Contents, histories: dict[str, History], records: Source, withdrawn: Collection[str]
 ) -> list[str]:
     """How runs of the previous release have changed or gone with no amendment or exclusion."""
-    problems = []
-    before = {run_id: History(previous.ledger, run_id) for run_id in previous.runs}
+    problems = [
+        f"{run_id} was in the previous release, and is gone with no exclusion."
+        for run_id in previous.runs | previous.withdrawn
+        if run_id not in histories and run_id not in withdrawn
+    ]
+    before = {run_id: History(previous.ledger, run_id) for run_id in previous.runs if run_id in histories}
     old = load_records(previous.source, (entry for history in before.values() for entry in history.current))
     new = load_records(records, (entry for history in histories.values() for entry in history.current))
     for run_id, earlier in before.items():
-        if run_id not in histories:
-            problems += (
-                []
-                if run_id in withdrawn
-                else [f"{run_id} was in the previous release, and is gone with no exclusion."]
-            )
-            continue
         later = histories[run_id]
         known, present = ({entry.id for entry in history.entries} for history in (earlier, later))
         if (
@@ -114,7 +111,12 @@ def vanished(
             problems.append(
                 f"{run_id} was excluded in the previous release, and that is gone from its history."
             )
-        is_amended = any(entry.body.get("reason") and entry.id not in known for entry in later.versions)
+        if any(
+            entry.id not in present
+            for entry in (*earlier.of("noted"), *filter(is_amendment, earlier.versions))
+        ):
+            problems.append(f"{run_id} has lost a note or an amendment that the previous release had.")
+        is_amended = any(is_amendment(entry) and entry.id not in known for entry in later.versions)
         if later.excluded or (is_amended and {entry.id for entry in earlier.current} <= present):
             continue
         was, now = [old.get(e.id) for e in earlier.current], [new[e.id] for e in later.current if e.id in new]

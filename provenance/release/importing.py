@@ -8,6 +8,7 @@ from ..history import GROUP, History
 from ..store import MemoryLedger, RefusedError, Stream, now, open_session
 from .checking import ReleaseVerification, checked
 from .creating import PRIVATE_KINDS, record_release
+from .declared import CHECK
 from .keys import load_public
 
 
@@ -17,6 +18,7 @@ def import_release(root: Path, path: Path, keys: list[Path]) -> ReleaseVerificat
         result, contents = found.result, found.contents
         if not result.ok or contents is None:
             return result
+        _refuse_false_records(result)
         with open_session(root, create=True) as session:
             with session.batch() as batch:
 
@@ -26,7 +28,7 @@ def import_release(root: Path, path: Path, keys: list[Path]) -> ReleaseVerificat
                 readings = contents.source.scan(contents.source.paths, store)
                 if not all(reading.seen for reading in readings.values()):
                     raise RefusedError(f"{path} changed while it was being imported.")
-                batch.trees.update(contents.ledger.trees())
+                batch.trees.update(found.evidence.readings.keys() & contents.ledger.trees())
             result.warnings += [
                 f"{digest} was purged here, and was not imported." for digest in sorted(batch.purged)
             ]
@@ -58,3 +60,12 @@ def import_release(root: Path, path: Path, keys: list[Path]) -> ReleaseVerificat
             record_release(session, str(result.name), str(result.digest), found.cases, found.evidence)
             graph.update(session)
         return result
+
+
+def _refuse_false_records(result: ReleaseVerification) -> None:
+    """A store takes its records as true to their manifests, even of runs that the bundle calls refused."""
+    for run in result.runs:
+        for check in (check for check in run.verdict.checks if check.name == CHECK):
+            if not check.withheld:
+                raise RefusedError(f"Nothing was imported, because of {run.id}: {check.detail}.")
+            result.warnings.append(f"The record of {run.id} is the signer's word: {check.detail}.")

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ..commits import Resolver
+from ..exchange import entries_about
 from ..history import group_prose
 from ..store import InputError, Session, Stream
 from ..verifier import Case, Policy, Verdict, decide
@@ -65,7 +66,8 @@ def write_report(
     # The page links to what is bound directly; the files inside folders stay in the store.
     bound = {digest for case in cases for digest in case.run.digests()}
     page.files = {digest: path for digest, path in page.files.items() if digest in bound}
-    refuse_leaks(session.objects, cases, evidence, choice, read_manifests(session.objects, cases), page.files)
+    manifests, entries = read_manifests(session.objects, cases), entries_about(session.ledger, histories)
+    refuse_leaks(session.objects, cases, evidence, choice, manifests, page.files, entries)
     with folder_writer(target) as write:
         write(PAGE, Stream.of(render(page)))
         write_objects(session.objects, page.files, {d: evidence.readings[d].size for d in page.files}, write)

@@ -7,10 +7,11 @@ from functools import cache, cached_property
 from shlex import quote
 
 from .. import limits
+from ..exchange import silent_changes
 from ..history import History, load_records, policy_settings
 from ..merging import agree
 from ..records import Run
-from ..store import Entry, LedgerView, Source, UnavailableError
+from ..store import Entry, InputError, LedgerView, Source
 from . import policy as policies
 from .policy import Policy, Rule
 from .verdict import Check
@@ -55,17 +56,22 @@ def open_cases(
 ) -> list[Case]:
     histories = list(histories)
     loaded = load_records(records, (entry for history in histories for entry in history.current))
-    settings = cache(lambda group: [read_setting(e, records) for e in policy_settings(ledger, group)])
+    settings = cache(lambda group: [_read_setting(e, records) for e in policy_settings(ledger, group)])
+    changed = dict(silent_changes(histories, records))
     cases = []
     for history in histories:
         runs = [loaded[entry.id] for entry in history.current if entry.id in loaded]
         run = runs[-1] if runs else Run(history.id, history.group)
-        obstacles = _obstacles(history, runs)
+        obstacles = _obstacles(history, runs, changed.get(history.id))
         policy = chosen(history.id)
         if policy is None and run.group and (set_policies := settings(run.group)):
             policy = set_policies[0]
-            if len(set(set_policies)) > 1:
-                mend = f"prov policy use NAME --group {quote(run.group)}"
+            mend = f"prov policy use NAME --group {quote(run.group)}"
+            if None in set_policies:
+                obstacles.append(
+                    Check("policy_intact", False, "its group's policy is missing or corrupt", mend)
+                )
+            elif len(set(set_policies)) > 1:
                 obstacles.append(
                     Check("one_policy", False, "two stores set different policies for its group", mend)
                 )
@@ -81,7 +87,7 @@ def _policy_of_format(run: Run) -> Policy:
     return max(own, key=lambda policy: (len(policy.require), len(policy.rules)))
 
 
-def read_setting(entry: Entry, source: Source) -> Policy:
+def _read_setting(entry: Entry, source: Source) -> Policy | None:
     """The policy that a group's setting names: a built-in one, or a stored copy of the files."""
     name = str(entry.body.get("name"))
     if not entry.objects and name in policies.built_in_names():
@@ -91,16 +97,15 @@ def read_setting(entry: Entry, source: Source) -> Policy:
         sources = json.loads(next(iter(stored.values()), b""))
         if isinstance(sources, list) and all(isinstance(text, str) for text in sources):
             return policies.from_sources(sources, f"the policy {name} of {entry.subject}")
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError, InputError):
         pass
-    raise UnavailableError(
-        f"The policy {name} of {entry.subject} cannot be read. Set it again: `prov policy use`."
-    )
+    return None
 
 
-def _obstacles(history: History, runs: list[Run]) -> list[Check]:
+def _obstacles(history: History, runs: list[Run], silent_change: str | None) -> list[Check]:
     name = quote(history.id)
-    obstacles = []
+    amend = f"prov ingest MANIFEST_OR_FILES --amend {name} --reason TEXT"
+    obstacles = [Check("no_silent_change", False, silent_change, amend)] if silent_change else []
     if history.excluded:
         mend = f"prov exclude {name} --undo --reason TEXT"
         obstacles.append(Check("not_excluded", False, f"excluded: {history.excluded}", mend))
@@ -109,13 +114,10 @@ def _obstacles(history: History, runs: list[Run]) -> list[Check]:
             Check("history_whole", False, "the ledger lacks earlier entries of this run", "prov pull URL")
         )
     if len(runs) < len(history.current):
-        mend = f"prov ingest MANIFEST_OR_FILES --amend {name} --reason TEXT"
-        obstacles.append(Check("record_intact", False, "the run's record is missing or corrupt", mend))
+        obstacles.append(Check("record_intact", False, "the run's record is missing or corrupt", amend))
     if not all(agree(runs[0], other) for other in runs[1:]):
         numbers = [history.versions.index(entry) + 1 for entry in history.current]
         first, second = (quote(f"{history.id}@{number}") for number in numbers[:2])
         detail = f"it was declared in different ways; compare them with `prov diff {first} {second}`"
-        obstacles.append(
-            Check("no_conflict", False, detail, f"prov ingest MANIFEST_OR_FILES --amend {name} --reason TEXT")
-        )
+        obstacles.append(Check("no_conflict", False, detail, amend))
     return obstacles
