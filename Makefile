@@ -1,6 +1,7 @@
 # Each target does its own set-up. It needs only Python 3.11 or newer, git and make.
 PYTHON ?= python3
 VENV := .venv
+PEERS := .venv-bench
 BIN := $(CURDIR)/$(VENV)/bin
 TOOLS := $(CURDIR)/.tools/bin
 
@@ -18,13 +19,13 @@ lint: $(VENV)/.installed-dev
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy" --strict provenance store
 
-# The benchmark times a real install, in an environment that it shares with its peers.
+# The benchmark times a real install. It is apart from the peers, since sqlite-utils imports NumPy if it finds it.
 bench:
-	$(PYTHON) -m venv .venv-bench
-	.venv-bench/bin/python -m pip install -q -r benchmarks/requirements.txt
+	$(PYTHON) -m venv $(PEERS) $(PEERS)/prov
+	$(PEERS)/bin/python -m pip install -q -r benchmarks/requirements.txt
 	rm -rf build/lib
-	.venv-bench/bin/python -m pip install -q '.[remote]'
-	PATH="$(CURDIR)/.venv-bench/bin:$(TOOLS):$$PATH" .venv-bench/bin/python benchmarks/run.py $(ARGS)
+	$(PEERS)/prov/bin/python -m pip install -q -c constraints.txt '.[remote]'
+	PATH="$(CURDIR)/$(PEERS)/prov/bin:$(CURDIR)/$(PEERS)/bin:$(TOOLS):$$PATH" $(PEERS)/bin/python benchmarks/run.py $(ARGS)
 
 # SeaweedFS, cosign and rclone, for the tests and benchmarks that skip without them. Needs micromamba.
 tools:

@@ -12,7 +12,7 @@ from shlex import quote
 from measure import Command, Row, need, shell
 
 HERE = Path(__file__).resolve().parent
-PEERS = f"python {quote(str(HERE / 'peers.py'))}"
+PEERS = f"{quote(sys.executable)} {quote(str(HERE / 'peers.py'))}"
 QUICK_ROUNDS = 5
 """Times as many rounds for commands that take a fraction of a second."""
 

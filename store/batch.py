@@ -18,8 +18,6 @@ from .packs import SMALL, PackWriter, Table
 from .stream import Stream
 from .work import Advance, Pipe
 
-_WRITEBACK_BYTES = 32 << 20
-
 
 class Stored(NamedTuple):
     digest: str
@@ -157,19 +155,8 @@ class Batch(Hasher):
     @contextmanager
     def _copying(self) -> Iterator[tuple[Path, Callable[[bytes], None]]]:
         temporary, descriptor = self._staging.open()
-        unsynced = 0
-
-        def write(chunk: bytes) -> None:
-            nonlocal unsynced
-            disk.write(descriptor, chunk)
-            unsynced += len(chunk)
-            # Syncing along the way lets the disk work while we hash, and leaves little for the end.
-            if unsynced >= _WRITEBACK_BYTES:
-                unsynced = 0
-                sync_soon(b"")
-
         try:
-            with Pipe(lambda _: disk.sync(descriptor)) as sync_soon:
+            with disk.bulk_writer(descriptor) as write:
                 yield temporary, write
             disk.sync(descriptor)
         finally:

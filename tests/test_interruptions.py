@@ -150,9 +150,9 @@ def test_a_real_limit_on_file_size_is_a_clear_error(prov):
 
 
 def test_short_writes_are_completed(prov):
-    source = write("large.bin", noise(LARGE + 5))
+    source = write("large.bin", noise(9 * LARGE + 5))
     with recording() as recorder:
-        recorder.write = lambda descriptor, data: os.write(descriptor, data[:50_000])
+        recorder.write = lambda descriptor, data: os.write(descriptor, data[:50_001])
         prov("ingest", "--run", "r", f"data={source}")
     assert prov.faults("r", "--sha256") == {}
 
