@@ -69,8 +69,7 @@ class Remote(Source):
             except ValueError:
                 raise RefusedError(
                     f"{self.url}/{keys[0]} is damaged and has no intact copy, so the remote's history is "
-                    "unknown. "
-                    f"Delete ledger/{name}.* there, then push again from every machine."
+                    f"unknown. Delete ledger/{name}.* there, then push again from every machine."
                 ) from None
             for key in bad:
                 self._write(key, intact) if repair and intact else self.damaged.setdefault(key)

@@ -64,8 +64,8 @@ def refuse_leaks(
         if isinstance(found, Declaration) and found.secrets:
             raise RefusedError(
                 f"{manifest.name} holds what looks like a key or password, at {some(found.secrets)}. "
-                "Nothing was published. "
-                f"Run again without it, or leave the file out with --withhold {manifest.digest}"
+                "Nothing was published. Run again without it, or leave the file out with "
+                f"--withhold {manifest.digest}"
             )
         if isinstance(found, Declaration) and not choice.private.isdisjoint(map(sha256, found.contents)):
             raise _holds_withheld(manifest.name, manifest.digest)
