@@ -105,7 +105,8 @@ def _plan_run(
         if len(readable) > 1
         else next(iter(readable), None)
     )
-    merged = merge(old or Run(new.id), new)
+    # If the record is lost, the ledger still knows the group, and with it the policy.
+    merged = merge(old or Run(new.id, history.group if recorded else None), new)
     run, contradictions = merged.run, merged.contradictions + _against_pins(history, old, merged.run)
     is_unsettled = len(readable) < len(recorded) or not all(
         agree(readable[0], other) for other in readable[1:]
@@ -118,14 +119,15 @@ def _plan_run(
         change, details, is_unsettled = "unchanged", [], len(recorded) > 1
     if recorded and amendment.covers(new.id, new.group, *history.groups):
         run = _amended(old, new, amendment.unbind) if old else run
-        undone = merge(run, old).added if old else []
+        undone = merge(run, old).added if old else ["all that the lost record held"] * is_unsettled
         if contradictions or undone or is_unsettled:
             change, details = (
                 "amended",
                 [*map(str, contradictions), *(f"dropped {place}" for place in undone)],
             )
     elif is_unsettled:
-        raise _ContradictedError(new.id, "is in conflict, or its record is damaged.")
+        lost = "has a damaged record, and this is not what it held. `prov fsck --repair` may save it."
+        raise _ContradictedError(new.id, lost if len(readable) < len(recorded) else "is in conflict.")
     elif contradictions:
         raise _ContradictedError(new.id, "is already recorded differently:", contradictions)
     if len(run.bindings) > limits.BINDINGS_PER_RUN:

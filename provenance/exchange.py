@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from .history import GROUP, RUN, History, is_amendment, load_records
 from .merging import agree, lacks
 from .names import some
-from .store import Entry, LedgerView, Source
+from .store import Entry, Ledger, LedgerView, Source
 
 
 def entries_about(ledger: LedgerView, histories: Iterable[History]) -> list[Entry]:
@@ -14,6 +14,15 @@ def entries_about(ledger: LedgerView, histories: Iterable[History]) -> list[Entr
     groups = sorted({group for history in histories for group in history.groups})
     of_groups = [entry for group in groups for entry in ledger.entries(GROUP + group)]
     return of_groups + [entry for history in histories for entry in history.entries]
+
+
+def admit(ledger: Ledger, entries: list[Entry]) -> list[Entry]:
+    """Append entries from elsewhere, and return the new ones.
+
+    Runs go last: after a crash, one without its group's policy or a tombstone would be judged too kindly.
+    """
+    added = ledger.append(entry for entry in entries if not entry.subject.startswith(RUN))
+    return added + ledger.append(entry for entry in entries if entry.subject.startswith(RUN))
 
 
 def silent_changes(histories: Iterable[History], records: Source) -> Iterator[tuple[str, str]]:

@@ -83,7 +83,8 @@ class Transaction:
             entries = [*plan.entries, *plan_prose(ledger, batch, (prose or {}).items()), *observations]
             if needed := batch.purged.intersection(digest for entry in entries for digest in entry.objects):
                 raise InputError(
-                    f"This manifest or record was purged. To allow it: prov purge {min(needed)} --undo"
+                    "This manifest or record was purged. To allow it: "
+                    f"prov purge {min(needed)} --undo --reason TEXT"
                 )
             if session and isinstance(batch, Batch):
                 session.publish(batch)

@@ -25,6 +25,10 @@ class Inventory:
     def runs_of(self, digest: str) -> list[str]:
         return sorted(self.runs.get(digest, ()))
 
+    def may_rest_on(self, digest: str) -> list[str]:
+        """Also the runs whose record or listing cannot be read, and so cannot show that they do not."""
+        return sorted({run for named in (digest, *self.unreadable) for run in self.runs_of(named)})
+
 
 def take_inventory(session: Session) -> Inventory:
     ledger = session.ledger

@@ -1,6 +1,7 @@
 """`prov fsck`, `gc` and `purge`: upkeep of a store, told in terms of runs."""
 
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,15 @@ from . import graph
 from .history import History
 from .inventory import Inventory, take_inventory
 from .names import checked_reason, some
-from .store import InputError, Ledger, Session, UnavailableError, upkeep
+from .reach import expand_trees
+from .records import Run
+from .store import InputError, Ledger, Session, Stream, UnavailableError, upkeep
 
 GRACE_DAYS = 14.0
 
 _INGEST_AGAIN = "prov ingest --raw ORIGINAL_FILE, or prov fsck --repair --from URL"
 _RESTORE = "restore the ledger from a backup; docs/reliability.md says what to do without one"
+_NO_LEDGER = "The store holds records of runs, but its ledger is empty or gone"
 
 
 @dataclass
@@ -64,6 +68,7 @@ class Erasure:
     runs: list[str]
     remnants: list[str] = field(default_factory=list)
     """Damaged files that may still hold parts of it."""
+    warnings: list[str] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -112,6 +117,8 @@ def _warnings(session: Session, found: upkeep.Survey, named: Inventory, health: 
         warnings.append(
             f"Files that {some(runs, 20)} bind were never ingested, or are lost. `prov verify` names them."
         )
+    if _has_lost_its_ledger(session):
+        warnings.append(f"{_NO_LEDGER}. Ingest those runs again, or {_RESTORE}.")
     if copies := [str(path.relative_to(session.root)) for path in found.absent_copies]:
         warnings.append(f"Ledger files lack their twin: {some(copies, 3)}. `prov gc` writes it again.")
     return warnings
@@ -186,7 +193,25 @@ def _prunable(session: Session, named: Inventory, grace_days: float) -> dict[str
             f"The record or listing {min(named.unreadable)} cannot be read, so what it names is unknown and "
             "nothing was pruned. Ingest the original again, or give it up with `prov purge`."
         )
+    if _has_lost_its_ledger(session):
+        raise UnavailableError(
+            f"{_NO_LEDGER}, so nothing was pruned. Ingest those runs again, or {_RESTORE}."
+        )
     return upkeep.expired(session, named.runs.keys(), grace_days * upkeep.DAY)
+
+
+def _has_lost_its_ledger(session: Session) -> bool:
+    """A store that holds only files has no entries either, but then it has no records."""
+
+    def is_record(_digest: str, stream: Stream) -> bool:
+        with suppress(ValueError):
+            return bool(Run.decode(stream.read(stream.size)))
+        return False
+
+    if session.ledger.shards():
+        return False
+    small = session.objects.digests().difference(session.objects.plain_digests())
+    return any(reading.seen for reading in session.objects.scan(small, is_record).values())
 
 
 def purge(session: Session, digest: str, reason: str | None, undo: bool) -> Erasure:
@@ -202,11 +227,29 @@ def purge(session: Session, digest: str, reason: str | None, undo: bool) -> Eras
         raise InputError(f"This store neither holds nor names {digest}. Check the digest.")
     # The marks go first and the bytes last, so that an interruption never leaves a run looking qualified.
     body = {"digest": digest, "reason": reason}
-    histories = [History(ledger, run) for run in runs]
+    warnings = [] if is_purged else _outlasting(session, named, digest)
+    histories = [History(ledger, run) for run in named.may_rest_on(digest)]
     marked = [h for h in histories if not is_purged or h.mark(ledger, session.id) == "qualified"]
     ledger.append(history.erasure(body) for history in marked)
     ledger.append([ledger.tombstones()[digest] if is_purged else ledger.new_tombstone(digest, reason)])
     remnants = upkeep.erase(session, digest)
     session.index.delete()
     graph.update(session)
-    return Erasure(digest, runs, [str(path) for path in remnants])
+    return Erasure(digest, runs, [str(path) for path in remnants], warnings)
+
+
+def _outlasting(session: Session, named: Inventory, digest: str) -> list[str]:
+    """What a purge of this object leaves, though its user may think it gone."""
+    warnings = []
+    if digest not in named.runs and digest not in session.objects.digests():
+        warnings.append(f"No run names {digest}, and no readable object has it. Check the digest.")
+    if members := expand_trees(session.ledger, session.objects, {digest}).get(digest):
+        files = some([f"{member[:12]} ({name})" for name, member in members.items()], 20)
+        warnings.append(f"That was a folder's listing. Its files stay until you purge each: {files}")
+    versions = (entry for run in named.runs_of(digest) for entry in History(session.ledger, run).versions)
+    if records := [entry.objects[0][:12] for entry in versions if digest in entry.objects[1:]]:
+        warnings.append(
+            "That was a manifest, and its runs keep the claims that it made. If `prov show RUN` prints the "
+            f"secret, purge these records too: {some(records, 20)}"
+        )
+    return warnings

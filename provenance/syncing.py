@@ -9,9 +9,9 @@ from typing import Any
 
 from . import settings
 from .commits import Resolver, resolve_unpinned
-from .exchange import arrival_warnings, conflicts, entries_about, silent_changes
+from .exchange import admit, arrival_warnings, conflicts, entries_about, silent_changes
 from .history import GROUP, RELEASE, RUN, History, all_histories, load_records, select
-from .inventory import Inventory, take_inventory
+from .inventory import take_inventory
 from .names import counted, some
 from .reach import expand_trees
 from .store import (
@@ -29,6 +29,7 @@ from .store import (
     open_session,
     reporting_io_errors,
     tree_mark,
+    upkeep,
     upload,
 )
 from .verifier import Policy, gather, open_cases
@@ -44,6 +45,8 @@ class Transfer:
     problems: list[str] = field(default_factory=list)
     """Damage that was met. Everything else has still moved."""
     warnings: list[str] = field(default_factory=list)
+    repaired: list[str] = field(default_factory=list)
+    """The remote's files that a push wrote again."""
 
     @property
     def ok(self) -> bool:
@@ -191,6 +194,7 @@ def push(session: Session, name_or_url: str, names: Sequence[str], repair: bool)
     fresh = _hold_back(fresh, reasons, result)
     remote.append(fresh)
     result.entries = len(tombstones) + len(marks) + len(fresh)
+    result.repaired = sorted(remote.repaired)
     _name_damage(remote, result)
     _name_absent(session, histories, present | held, result)
     forks = {entry.subject for entry in fresh if entry.kind == "declared"}
@@ -228,6 +232,7 @@ def pull(session: Session, name_or_url: str, names: Sequence[str], records_only:
     purges = theirs.purge_entries()
     purged = MemoryLedger([*ledger.purge_entries(), *purges]).tombstones().keys()
     held = objects.digests()
+    upkeep.settle(session)
 
     def fetch(digests: Iterable[str]) -> None:
         moved = download(session, remote, set(digests) - held - purged)
@@ -252,9 +257,9 @@ def pull(session: Session, name_or_url: str, names: Sequence[str], records_only:
                 result.problems.append(f"{subject.partition('/')[2]} arrived incomplete: {why}.")
             else:
                 reasons[subject] = why
-        added = ledger.append([*purges, *_hold_back(entries, reasons, result)])
+        _unmark_purged(session, [e for e in theirs.tombstones().values() if not ledger.holds(e)])
+        added = admit(ledger, [*purges, *_hold_back(entries, reasons, result)])
     result.entries += len(added)
-    _unmark_purged(session, [entry for entry in added if entry.kind == "purged"])
     result.warnings += arrival_warnings(ledger, objects, added)
     if kept := sorted(held & ledger.tombstones().keys()):
         result.warnings.append(
@@ -270,14 +275,15 @@ def pull(session: Session, name_or_url: str, names: Sequence[str], records_only:
 
 
 def _unmark_purged(session: Session, tombstones: list[Entry]) -> None:
-    named = take_inventory(session) if tombstones else Inventory()
-    session.ledger.append(
+    """This comes before the tombstones do, so that an interruption leaves no run looking qualified."""
+    if not tombstones:
+        return
+    ledger, named = session.ledger, take_inventory(session)
+    ledger.append(
         history.erasure(tombstone.body)
         for tombstone in tombstones
-        for history in (
-            History(session.ledger, run) for run in named.runs_of(str(tombstone.body.get("digest")))
-        )
-        if history.mark(session.ledger, session.id) == "qualified"
+        for history in (History(ledger, run) for run in named.may_rest_on(str(tombstone.body.get("digest"))))
+        if history.mark(ledger, session.id) == "qualified"
     )
 
 

@@ -95,6 +95,9 @@ def names(folder: Path) -> list[str]:
     try:
         return os.listdir(folder)
     except FileNotFoundError:
+        # A link to a disk that is not mounted is no empty folder.
+        if os.path.islink(folder):
+            raise
         return []
 
 

@@ -31,6 +31,8 @@ class Remote(Source):
         self.url = url
         self.damaged: dict[str, None] = {}
         """The keys that were found not to match their names."""
+        self.repaired: list[str] = []
+        """The keys that were found damaged or absent, and have been written again."""
         self._bucket = open_bucket(url, create=create)
         top = self._bucket.sizes("")
         if _DESCRIPTION in top:
@@ -72,7 +74,11 @@ class Remote(Source):
                     f"unknown. Delete ledger/{name}.* there, then push again from every machine."
                 ) from None
             for key in bad:
-                self._write(key, intact) if repair and intact else self.damaged.setdefault(key)
+                if repair and intact:
+                    self._write(key, intact)
+                    self.repaired.append(key)
+                else:
+                    self.damaged[key] = None
             return entries
 
         names = sorted(filter(is_digest, {name.partition(".")[0] for name in sizes if name.endswith(COPIES)}))
@@ -192,7 +198,9 @@ class Remote(Source):
 
         self._bucket.put(f"objects/{digest}", checked(), size)
         self.plain[digest] = size
-        self.damaged.pop(f"objects/{digest}", None)
+        if (key := f"objects/{digest}") in self.damaged:
+            del self.damaged[key]
+            self.repaired.append(key)
 
     def packer(self) -> PackWriter:
         """Uploads each pack as it fills. Call `flush` at the end."""
@@ -236,6 +244,7 @@ class Remote(Source):
         if key not in self._tables:
             self._bucket.delete(key)
         self.damaged.pop(key, None)
+        self.repaired += [] if is_intact else [key]
         accounted = packs.halves((*contents, *drop))
         return [digest for digest in table if accounted.isdisjoint(packs.halves([digest]))]
 

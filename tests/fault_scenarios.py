@@ -249,6 +249,30 @@ def _purge(prov, sources):
     return "purge", sha(SECRET), "--reason", "synthetic"
 
 
+def _elsewhere(prov, sources):
+    """Another store, whose run `new` only its group's policy refuses."""
+    _with_old_run(prov, sources)
+    other = Prov(sources.parent / "elsewhere")
+    other(*_first_ingest(other, sources), "--group", "g")
+    other("policy", "use", write(sources / "p.toml", "name = 'strict'\nrequire = ['model']"), "--group", "g")
+    return other
+
+
+def _pull(prov, sources):
+    other, url = _elsewhere(prov, sources), (sources / "remote").as_uri()
+    other("ingest", "--raw", sources / "old.txt")
+    other("purge", sha(sources / "old.txt"), "--reason", "synthetic")
+    other("push", url)
+    return "pull", url
+
+
+def _import(prov, sources):
+    other, key, bundle = _elsewhere(prov, sources), sources / "k", sources / "v1"
+    other("keygen", key)
+    other("release", "create", "v1", "--disclose", "g", "--key", f"{key}.key", "-o", bundle)
+    return "release", "import", bundle, "--key", f"{key}.pub"
+
+
 SCENARIOS = {
     prepare.__name__.lstrip("_"): prepare
     for prepare in (
@@ -267,6 +291,8 @@ SCENARIOS = {
         _prune,
         _repair,
         _purge,
+        _pull,
+        _import,
     )
 }
 # Roles for which a run that will qualify may still be refused, midway.

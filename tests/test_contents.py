@@ -38,6 +38,7 @@ def bind(prov, **contents):
 def test_a_pointer_or_a_broken_file_is_refused(prov, role, content):
     bind(prov, **{role: content})
     assert prov.faults("r") == {f"{role}_is_whole": "failed"}
+    assert f"prov ingest --run r {role}=PATH --amend r" in prov("verify", "r", code=1).stdout
 
 
 def test_other_content_passes_on_its_hash_alone_and_the_verdict_says_so(prov):

@@ -118,3 +118,11 @@ def test_the_members_of_a_bundle_or_folder(prov, monkeypatch, output):
 def test_a_large_json_artifact_is_stored_without_being_parsed():
     code, output = capped("ingest", write("scores.json", "[" + "[0.5]," * 20_000_000 + "0]"), memory=250)
     assert code == 0 and "No run was declared" in output
+
+
+def test_a_remotes_ledger_file(prov, tmp_path):
+    prov("ingest", "--run", "r", f"spec={write('spec', 'x')}")
+    prov("push", url := (tmp_path / "remote").as_uri())
+    sparse(tmp_path / f"remote/ledger/{DIGEST}.log", b"", 16 * store_limits.SEGMENT_BYTES)
+    code, output = capped("pull", url)
+    assert code == 1 and f"{DIGEST}.log is damaged" in output

@@ -72,3 +72,56 @@ def test_import_does_not_relax_an_existing_groups_policy(prov):
     reader("policy", "use", write("p.toml", "name = 'strict'\nrequire = ['model']"), "--group", "g")
     reader("release", "import", "v1", "--key", "k.pub")
     assert reader.faults("r") == {"required_roles": "failed"}
+
+
+def test_a_withdrawn_run_is_excluded_by_import_and_cannot_quietly_return(prov):
+    prov("ingest", "--run", "poor", "spec=spec.txt", "--group", "g")
+    create(prov, "g")
+    reader, stale = Prov("reader"), Prov("stale")
+    for store in (reader, stale):
+        store("release", "import", "v1", "--key", "k.pub")
+    prov("exclude", "poor", "--reason", "a harness fault")
+    create(prov, "r", "--previous", "v1", output="v2")
+
+    assert "poor was excluded elsewhere" in reader("release", "import", "v2", "--key", "k.pub").stderr
+    assert reader.faults("poor") == {"not_excluded": "failed"}
+    assert "poor was withdrawn" in create(stale, "g", "--previous", "v2", output="v3", code=1).stderr
+
+    reader("exclude", "poor", "--undo", "--reason", "the harness was sound")
+    reader("release", "import", "v2", "--key", "k.pub")
+    create(reader, "g", "--previous", "v2", output="v3")
+    assert verified(prov, "--previous", "v2", bundle="v3")["follows_previous"]
+
+
+def test_import_warns_when_the_store_will_judge_by_another_policy(prov):
+    create(prov, "r")
+    assert Prov("same")("release", "import", "v1", "--key", "k.pub").stderr == ""
+    strict = write("p.toml", "name = 'strict'\nrequire = ['model']")
+    create(prov, "--disclose", "r", "--policy", strict, output="v2")
+    warning = Prov("reader")("release", "import", "v2", "--key", "k.pub").stderr
+    assert "judged r under its policy strict, and this store will use its own, default" in warning
+
+
+def test_publishing_what_the_previous_release_withheld_is_pointed_out(prov):
+    create(prov, "r", "--withhold", "spec", "--external", "data=https://example.org/data")
+    warning = create(prov, "r", "--previous", "v1", output="v2").stderr
+    assert f"the previous release withheld: {sha(SECRET.encode())}." in warning
+    assert "previous" not in create(prov, "r", "--previous", "v1", "--withhold", "spec", output="v3").stderr
+
+
+def test_a_rotated_key_needs_the_previous_one(prov):
+    create(prov, "r")
+    prov("keygen", "new")
+    command = "release", "create", "v2", "r", "--key", "new.key", "-o", "v2", "--previous", "v1"
+    assert "add --previous-key" in prov.error(*command, code=1)
+    prov(*command, "--previous-key", "k.pub")
+
+
+def test_a_run_whose_manifest_was_purged_is_released_with_it_withheld(prov):
+    manifest = write("manifest.json", {"id": "m", "specSha256": sha(SECRET.encode())})
+    prov("ingest", manifest)
+    assert "purge these records too" in prov("purge", sha(manifest), "--reason", "private").stderr
+    assert f"--withhold {sha(manifest)}" in create(prov, "m", code=1).stdout
+    create(prov, "m", "--withhold", sha(manifest))
+    assert not verified(prov, code=1)["qualified"]
+    assert verified(prov, "--trust-withheld")["qualified"]

@@ -90,7 +90,7 @@ def test_a_damaged_remote_object_is_named_not_admitted_and_repaired(
     assert prov.faults("r", "--remote", url) == {role: "corrupt"}
     assert digest in other.error("pull", url, code=1)
     assert other.faults("r") == {role: "missing"}
-    prov("push", url, "--repair")
+    assert len(prov.json("push", url, "--repair")["repaired"]) == 1
     other("pull", url)
     assert other.faults("r") == prov.faults("r", "--remote", url) == {}
 

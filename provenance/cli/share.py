@@ -14,6 +14,7 @@ def _report(verb: str, result: Transfer, as_json: bool) -> None:
     if as_json:
         print_json(result.to_json())
     else:
+        print_table([("repaired", key) for key in result.repaired])
         moved = f"{counted(result.objects, 'object')} ({byte_size(result.bytes)})"
         say(f"{verb} {moved} and {result.entries:,} ledger entries, for {counted(result.runs, 'run')}.")
     finish(not result.problems)

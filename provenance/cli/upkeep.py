@@ -84,11 +84,13 @@ def purge(digest: str, reason: str, undo: bool, as_json: bool) -> None:
       prov purge 9b7dc865 --reason "It held an API key"
     """
     result = store().purge(digest, reason, undo=undo)
+    warn(result.warnings)
     for remnant in result.remnants:
         complain(
             "error",
             f"The damaged file {remnant} may still hold parts of it. "
-            "Run `prov fsck --repair`, then delete the store's damaged/ folder.",
+            "Run `prov fsck --repair`, then delete the store's damaged/ folder. The repair may save a "
+            "damaged copy under another digest: `prov gc --prune --grace-days 0 --dry-run` lists it.",
         )
     if as_json:
         print_json(result.to_json())

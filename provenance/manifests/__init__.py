@@ -25,7 +25,9 @@ _JSON_START = re.compile(r'\{\s*"|\[\s*[{\["]')
 
 
 def is_tried_in_folder(name: str) -> bool:
-    return name.endswith((".json", ".eval")) and any(fnmatch(name, glob) for glob in _TRIED_IN_FOLDER)
+    # macOS keeps a file's attributes in `._NAME` on foreign disks and in archives.
+    is_candidate = name.endswith((".json", ".eval")) and not name.startswith("._")
+    return is_candidate and any(fnmatch(name, glob) for glob in _TRIED_IN_FOLDER)
 
 
 def read_manifest(document: Document, folder_name: str = "run") -> Declaration | None:

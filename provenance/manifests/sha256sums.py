@@ -17,8 +17,9 @@ _ESCAPES = {"\\\\": "\\", "\\n": "\n", "\\r": "\r"}
 
 
 def _lines(text: str) -> list[tuple[int, str]]:
-    numbered = enumerate((line.strip() for line in re.split(r"\r\n?|\n", text)), 1)
-    return [(number, line) for number, line in numbered if line and not line.startswith("#")]
+    # Files that were joined with `cat` have a byte order mark at the start of each.
+    numbered = enumerate((line.lstrip("\ufeff").strip() for line in re.split(r"\r\n?|\n", text)), 1)
+    return [(number, line) for number, line in numbered if line and not line.startswith(("#", ";"))]
 
 
 def recognises(document: Document) -> bool:
@@ -42,6 +43,8 @@ def read(document: Document, folder_name: str) -> Declaration:
     found = []
     for number, line in _lines(text):
         place = f"line {number}"
+        if line.startswith("-----BEGIN PGP"):
+            document.fail(place, "this list is wrapped in a PGP signature. Unwrap it with `gpg --decrypt`")
         if not (parts := _TAGGED.fullmatch(line) or _PLAIN.fullmatch(line)):
             document.fail(place, "expected a sha256, two spaces and a path")
         path = parts["path"]

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import defaultdict
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from shlex import quote
@@ -99,7 +100,14 @@ def create(session: Session, order: Order, resolver: Resolver) -> Release:
     record_verdicts(session, cases, verdicts)
     choice = choose(cases, evidence, order.privacy)
     manifests = read_manifests(session.objects, cases)
-    checks = manifest_checks(cases, manifests)
+    purged = session.ledger.tombstones()
+    for manifest in (manifest for manifest in manifests if manifest.digest in purged):
+        advice = f"purged; release without it by --withhold {manifest.digest}"
+        manifests[manifest] = "withheld" if manifest.digest in choice.left_out else advice
+    checks = {
+        run_id: [check for check in found if not check.withheld]
+        for run_id, found in manifest_checks(cases, manifests).items()
+    }
     for verdict in verdicts:
         verdict.checks += checks[verdict.id]
     if refused := [verdict for verdict in verdicts if not verdict.qualified and verdict.id not in disclosed]:
@@ -107,7 +115,7 @@ def create(session: Session, order: Order, resolver: Resolver) -> Release:
 
     page = page_of(session, order.name, when, cases, verdicts, choice)
     page.fingerprint = fingerprint(order.key.public_key())
-    _follow_previous(session, order, cases, page)
+    once_private = _follow_previous(session, order, cases, page)
     for shown in page.runs:
         hidden = [manifest.name for manifest in shown.run.manifests if manifest.digest in choice.left_out]
         shown.verdict.checks += checks[shown.run.id] + list(map(withheld_manifest, hidden))
@@ -133,15 +141,26 @@ def create(session: Session, order: Order, resolver: Resolver) -> Release:
         write_objects(session.objects, page.files, sizes, write)
     record_release(session, order.name, digest, cases, evidence)
     warnings = _warnings(page, cases, order.privacy)
+    if revealed := sorted(once_private & page.files.keys()):
+        warnings.append(
+            f"This bundle holds what the previous release withheld: {some(revealed, 3)}. "
+            "If that is still private, do not publish it: delete it, and create it again with --withhold."
+        )
     return Release(order.name, str(order.output), digest, page.fingerprint, verdicts, total, warnings)
 
 
-def _follow_previous(session: Session, order: Order, cases: list[Case], page: Page) -> None:
+def _follow_previous(session: Session, order: Order, cases: list[Case], page: Page) -> set[str]:
+    """Note the predecessor and the withdrawn runs on the page. Returns what the predecessor kept private."""
     if order.previous is None:
-        return
-    with open_bundle(
-        order.previous, [order.key.public_key(), *order.previous_keys], every_file=False
-    ) as bundle:
+        return set()
+    keys = [order.key.public_key(), *order.previous_keys]
+    with ExitStack() as held:
+        try:
+            bundle = held.enter_context(open_bundle(order.previous, keys, every_file=False))
+        except RefusedError as error:
+            raise RefusedError(
+                f"The previous release is refused: {error} If an older key signed it, add --previous-key."
+            ) from None
         if bundle.problems:
             raise RefusedError(f"The previous release is not intact: {bundle.problems[0]}")
         previous, histories = bundle.contents(), {case.run.id: case.history for case in cases}
@@ -151,8 +170,12 @@ def _follow_previous(session: Session, order: Order, cases: list[Case], page: Pa
                 page.withdrawn.append({"id": run_id, "group": gone.group, "reason": reason})
         page.previous = {"name": bundle.statement.name, "digest": bundle.statement.digest}
         if problems := vanished(previous, histories, session.objects, {run["id"] for run in page.withdrawn}):
-            advice = "Release those runs too, or record why: prov exclude RUN --reason TEXT"
+            advice = (
+                "Release those runs too, or record why: prov exclude RUN --reason TEXT\n"
+                "If this store lacks their history: prov release import PREVIOUS --key NAME.pub"
+            )
             raise RefusedError("\n".join(["Results may not quietly vanish.", *problems[:20], advice]))
+        return set(previous.source.withheld) - previous.external.keys()
 
 
 def _add_papers(

@@ -97,6 +97,11 @@ def vanished(
         for run_id in previous.runs | previous.withdrawn
         if run_id not in histories and run_id not in withdrawn
     ]
+    problems += [
+        f"{run_id} was withdrawn in the previous release, and its exclusion is gone from its history."
+        for run_id in previous.withdrawn
+        if run_id in histories and not histories[run_id].of("excluded")
+    ]
     before = {run_id: History(previous.ledger, run_id) for run_id in previous.runs if run_id in histories}
     old = load_records(previous.source, (entry for history in before.values() for entry in history.current))
     new = load_records(records, (entry for history in histories.values() for entry in history.current))

@@ -3,9 +3,11 @@
 from pathlib import Path
 
 from .. import graph
-from ..exchange import arrival_warnings, entries_about, silent_changes
+from ..exchange import admit, arrival_warnings, entries_about, silent_changes
 from ..history import GROUP, History
-from ..store import MemoryLedger, RefusedError, Stream, now, open_session
+from ..names import some
+from ..store import Entry, LedgerView, MemoryLedger, RefusedError, Session, Stream, now, open_session
+from ..verifier import Case, open_cases
 from .checking import ReleaseVerification, checked
 from .creating import PRIVATE_KINDS, record_release
 from .declared import CHECK
@@ -55,11 +57,37 @@ def import_release(root: Path, path: Path, keys: list[Path]) -> ReleaseVerificat
                     raise RefusedError(
                         f"Nothing was imported: the bundle has a version of {run_id}, and {change}."
                     )
-                added = ledger.append(entries)
+                added = admit(ledger, entries + _withdrawals(ledger, contents.withdrawn))
             result.warnings += arrival_warnings(ledger, session.objects, added)
+            result.warnings += _other_policies(session, found.cases)
             record_release(session, str(result.name), str(result.digest), found.cases, found.evidence)
             graph.update(session)
         return result
+
+
+def _withdrawals(ledger: LedgerView, withdrawn: dict[str, str]) -> list[Entry]:
+    """An exclusion for each run of this store that the release withdraws, unless it has had that one."""
+    entries = []
+    for run_id, reason in withdrawn.items():
+        history = History(ledger, run_id)
+        is_known = any(entry.body.get("reason") == reason for entry in history.of("excluded"))
+        if history.exists and not history.excluded and not is_known:
+            body = {"reason": reason} | ({"group": history.group} if history.group else {})
+            entries.append(Entry.new(history.subject, "excluded", body, after=history.exclusions))
+    return entries
+
+
+def _other_policies(session: Session, released: list[Case]) -> list[str]:
+    here = open_cases(session.ledger, session.objects, (History(session.ledger, c.run.id) for c in released))
+    differing: dict[tuple[str, str], list[str]] = {}
+    for theirs, ours in zip(released, here, strict=True):
+        if theirs.policy.sources != ours.policy.sources:
+            differing.setdefault((theirs.policy.name, ours.policy.name), []).append(ours.run.id)
+    return [
+        f"The release judged {some(runs, 3)} under its policy {theirs}, and this store will use its own, "
+        f"{ours}, so verdicts may differ. To choose: prov policy use NAME_OR_FILE --group GROUP"
+        for (theirs, ours), runs in differing.items()
+    ]
 
 
 def _refuse_false_records(result: ReleaseVerification) -> None:

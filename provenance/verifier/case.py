@@ -62,7 +62,7 @@ def open_cases(
     for history in histories:
         runs = [loaded[entry.id] for entry in history.current if entry.id in loaded]
         run = runs[-1] if runs else Run(history.id, history.group)
-        obstacles = _obstacles(history, runs, changed.get(history.id))
+        obstacles = _obstacles(history, run, runs, changed.get(history.id))
         policy = chosen(history.id)
         if policy is None and run.group and (set_policies := settings(run.group)):
             policy = set_policies[0]
@@ -102,9 +102,15 @@ def _read_setting(entry: Entry, source: Source) -> Policy | None:
     return None
 
 
-def _obstacles(history: History, runs: list[Run], silent_change: str | None) -> list[Check]:
-    name = quote(history.id)
-    amend = f"prov ingest MANIFEST_OR_FILES --amend {name} --reason TEXT"
+def amend_command(run: Run, role: str | None = None) -> str:
+    name = quote(run.id)
+    is_declared = run.manifests and role not in run.own_roles
+    source = "MANIFEST" if is_declared else f"--run {name} {role or 'ROLE'}=PATH"
+    return f"prov ingest {source} --amend {name} --reason TEXT"
+
+
+def _obstacles(history: History, run: Run, runs: list[Run], silent_change: str | None) -> list[Check]:
+    name, amend = quote(history.id), amend_command(run)
     obstacles = [Check("no_silent_change", False, silent_change, amend)] if silent_change else []
     if history.excluded:
         mend = f"prov exclude {name} --undo --reason TEXT"
@@ -114,7 +120,8 @@ def _obstacles(history: History, runs: list[Run], silent_change: str | None) -> 
             Check("history_whole", False, "the ledger lacks earlier entries of this run", "prov pull URL")
         )
     if len(runs) < len(history.current):
-        obstacles.append(Check("record_intact", False, "the run's record is missing or corrupt", amend))
+        mend = "prov fsck --repair, or repeat the prov ingest that declared it"
+        obstacles.append(Check("record_intact", False, "the run's record is missing or corrupt", mend))
     if not all(agree(runs[0], other) for other in runs[1:]):
         numbers = [history.versions.index(entry) + 1 for entry in history.current]
         first, second = (quote(f"{history.id}@{number}") for number in numbers[:2])

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ..artifacts import Inspection, summarise
 from ..names import brief, some
 from ..records import Run
-from .case import Case
+from .case import Case, amend_command
 from .evidence import SHARD_INDEX, Evidence
 from .kinds import holds_data, is_text, is_weights, sort_of
 from .verdict import Check, Verdict
@@ -35,7 +35,6 @@ def check_contents(case: Case, evidence: Evidence, verdict: Verdict) -> None:
     """Add checks and notes to a verdict whose bindings are already judged."""
     files: list[_File] = []
     unread = []
-    amend = f"prov ingest MANIFEST_OR_FILES --amend {quote(verdict.id)} --reason TEXT"
     for result in verdict.bindings:
         if result.status != "ok" or result.kind == "commit" or not result.expected:
             continue
@@ -48,7 +47,9 @@ def check_contents(case: Case, evidence: Evidence, verdict: Verdict) -> None:
                 unchecked.append(f"{role}/{file.name}")
         files += own
         if problems := [problem for file in own if (problem := _problem(file, case))]:
-            verdict.checks.append(Check(f"{role}_is_whole", False, some(problems, 3), amend))
+            verdict.checks.append(
+                Check(f"{role}_is_whole", False, some(problems, 3), amend_command(case.run, role))
+            )
         elif shown := [summarise(f.inspection) for f in own if not f.name.endswith(SHARD_INDEX)]:
             verdict.checks.append(Check(f"{role}_is_whole", True, some(shown, 3)))
             unread += unchecked
