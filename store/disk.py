@@ -42,7 +42,10 @@ def bulk_writer(descriptor: int) -> Iterator[Callable[[bytes], None]]:
     Filling the cache costs about as much as hashing does, and leaves the disk's work to the end.
     """
     # Such writes need whole pages of memory, which `mmap` gives.
-    buffer = mmap.mmap(-1, _BULK_BYTES)
+    buffer = mmap.mmap(-1, _BULK_BYTES, flags=mmap.MAP_PRIVATE)
+    # A request to the disk holds only so many pages, so huge ones make for fewer requests.
+    with suppress(OSError, AttributeError):
+        buffer.madvise(mmap.MADV_HUGEPAGE)
     with suppress(OSError):
         fcntl.fcntl(descriptor, fcntl.F_SETFL, _DIRECT)
 
