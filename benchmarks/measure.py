@@ -17,6 +17,8 @@ class Command:
     line: str
     before: str = ""
     """Untimed preparation of each round."""
+    reads: str = ""
+    """Files and folders to bring into the page cache first. A virtual machine may drop idle pages."""
     seconds: list[float] = field(default_factory=list)
     peak_mib: float = 0
 
@@ -26,6 +28,8 @@ class Command:
 
     def run(self) -> None:
         shell(f"{self.before or ':'}; sync")
+        if self.reads:
+            shell(f"find {self.reads} -type f -exec cat {{}} + > /dev/null")
         start = time.perf_counter()
         process = subprocess.Popen(self.line, shell=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
         errors = process.stderr.read()

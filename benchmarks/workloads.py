@@ -62,28 +62,34 @@ def catalog(runs: int, shared: str | None = None) -> str:
 
 
 def openssl(*names: str) -> Command:
-    return Command("openssl", f"openssl dgst -sha256 {' '.join(names)}")
+    return Command("openssl", f"openssl dgst -sha256 {' '.join(names)}", reads=" ".join(names))
 
 
 def ingest(source: str) -> Command:
-    return Command("prov", f"prov --store store ingest --run r data={source}", "rm -rf store cache")
+    return Command("prov", f"prov --store store ingest --run r data={source}", "rm -rf store cache", source)
 
 
 def verify(options: str = "r", store: str = "store", before: str = "", name: str = "prov") -> Command:
-    return Command(name, f"prov --store {store} verify {options}", before)
+    return Command(name, f"prov --store {store} verify {options}", before, store)
 
 
 def storing_peers(source: str) -> list[Command]:
     dvc = "dvc init -q --no-scm && dvc config core.check_update false && dvc config core.analytics false"
     return [
         Command(
-            "restic", f"restic -r restic --no-cache backup {source}", "rm -rf restic; restic -r restic init"
+            "restic",
+            f"restic -r restic --no-cache backup {source}",
+            "rm -rf restic; restic -r restic init",
+            source,
         ),
-        Command("disk-objectstore", f"{PEERS} objectstore_add container {source}", "rm -rf container"),
+        Command(
+            "disk-objectstore", f"{PEERS} objectstore_add container {source}", "rm -rf container", source
+        ),
         Command(
             "DVC",
             "cd dvc && dvc add -q data",
             f"rm -rf dvc dvc-state; mkdir dvc; cp -al {source} dvc/data; cd dvc; {dvc}",
+            source,
         ),
     ]
 
@@ -91,18 +97,18 @@ def storing_peers(source: str) -> list[Command]:
 def checking_peers(source: str) -> list[Command]:
     shell(f"rm -rf bag; mkdir bag; cp -al {source} bag/; bagit.py --quiet --sha256 bag")
     return [
-        Command("restic", "restic -r restic --no-cache check --read-data"),
-        Command("disk-objectstore", f"{PEERS} objectstore_check container"),
+        Command("restic", "restic -r restic --no-cache check --read-data", reads="restic"),
+        Command("disk-objectstore", f"{PEERS} objectstore_check container", reads="container"),
         # Without its cache of times and sizes, DVC reads the files again.
-        Command("DVC", "cd dvc && dvc status -q", "rm -rf dvc-state"),
-        Command("model-signing", f"{PEERS} model_signing_hash {source}"),
-        Command("bagit", "bagit.py --quiet --validate bag"),
+        Command("DVC", "cd dvc && dvc status -q", "rm -rf dvc-state", source),
+        Command("model-signing", f"{PEERS} model_signing_hash {source}", reads=source),
+        Command("bagit", "bagit.py --quiet --validate bag", reads=source),
     ]
 
 
 def large(rounds: int, peers: bool) -> Iterator[Row]:
     source = model()
-    copy = Command("cp + sync", f"cp --reflink=never {source} copy && sync copy", "rm -f copy")
+    copy = Command("cp + sync", f"cp --reflink=never {source} copy && sync copy", "rm -f copy", source)
     yield Row(
         "Ingest 2 GiB", ingest(source), [openssl(source), copy], 1.3, storing_peers(source) if peers else []
     ).measure(rounds)
@@ -110,6 +116,11 @@ def large(rounds: int, peers: bool) -> Iterator[Row]:
         "Verify it again", verify(), [openssl(source)], 0.4, checking_peers(source) if peers else []
     ).measure(rounds)
     shell("rm -rf copy restic container dvc bag")
+    evict = "for file in {}; do dd if=$file iflag=nocache count=0 status=none; done".format
+    cold = Command("prov", verify().line, evict("store/objects/*"))
+    yield Row(
+        "Verify it from disk", cold, [Command("openssl", openssl(source).line, evict(source))], None
+    ).measure(rounds)
     yield Row("Verify with --sha256", verify("r --sha256"), [openssl(source)], 1.15).measure(rounds)
     yield Row("Verify with an empty memo", verify(before="rm -rf cache"), [openssl(source)], 1.15).measure(
         rounds
@@ -136,9 +147,12 @@ def bundles(rounds: int, _peers: bool) -> Iterator[Row]:
     shell(f"rm -rf store k.*; prov --store store ingest --run r model={source}; prov keygen k")
     for output, kind in (("v1", "folder"), ("v1.tar.zst", "archive")):
         create = Command(
-            "prov", f"prov --store store release create v1 r --key k.key -o {output}", f"rm -rf {output}"
+            "prov",
+            f"prov --store store release create v1 r --key k.key -o {output}",
+            f"rm -rf {output}",
+            "store",
         )
-        check = Command("prov", f"prov release verify {output} --key k.pub")
+        check = Command("prov", f"prov release verify {output} --key k.pub", reads=output)
         for verb, command in (("Create", create), ("Verify", check)):
             yield Row(
                 f"{verb} a 2 GiB release {kind}", command, [openssl(source)], None, memory_mib=200
@@ -190,6 +204,7 @@ def scale(rounds: int, _peers: bool) -> Iterator[Row]:
             name,
             f"prov --store tree-{count} ingest --run r data={small_files(count)}",
             f"rm -rf tree-{count}",
+            small_files(count),
         )
 
     yield Row("Ingest 20,000 files", files(20_000, "prov"), [files(2000, "2,000 files")], 11).measure(rounds)
@@ -210,8 +225,12 @@ def remote(rounds: int, _peers: bool) -> Iterator[Row]:
     os.environ.pop("AWS_CA_BUNDLE", None)
     server.start()
     try:
-        push = Command("prov", "prov --store store push s3://prov/ours", "rclone -q delete s3:prov/ours")
-        up = Command("rclone", f"rclone copy {source} s3:prov/theirs", "rclone -q delete s3:prov/theirs")
+        push = Command(
+            "prov", "prov --store store push s3://prov/ours", "rclone -q delete s3:prov/ours", "store"
+        )
+        up = Command(
+            "rclone", f"rclone copy {source} s3:prov/theirs", "rclone -q delete s3:prov/theirs", source
+        )
         yield Row("Push 2 GiB", push, [up, openssl(source)], 1.5, memory_mib=300).measure(min(rounds, 3))
         pull = Command("prov", "prov --store pulled pull s3://prov/ours", "rm -rf pulled")
         down = Command("rclone", "rclone copy s3:prov/theirs copied", "rm -rf copied")

@@ -15,6 +15,7 @@ from forking import Child, Flag, run_prov
 from simulated_disk import Disk, files_under, recording
 from support import LARGE, noise, sha, write
 
+from provenance import Store
 from provenance.store import Pipe, parallel, task
 
 KILLS = int(os.environ.get("PROV_TEST_KILLS", "60"))
@@ -179,6 +180,24 @@ def test_ctrl_c_stops_workers_before_their_files_are_closed():
 
     with Child(run) as child:
         assert child.wait() == 0, child.output
+
+
+def test_ctrl_c_inside_a_finaliser_still_interrupts(prov):
+    class Doomed:
+        def __del__(self):
+            raise KeyboardInterrupt
+
+    def slowly(*_, **__):
+        Doomed()
+        time.sleep(60)
+
+    def run():
+        Store.fsck = slowly
+        run_prov(prov.root, "fsck")
+
+    with Child(run) as child:
+        assert child.wait() == 130
+    assert "Traceback" not in child.output
 
 
 def test_a_pipe_passes_on_the_failure_of_its_last_chunk():

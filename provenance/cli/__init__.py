@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from _thread import get_ident, start_new_thread
 from importlib import import_module
 
 import click
@@ -84,7 +85,16 @@ def prov(context: click.Context, store: str | None) -> None:
     context.obj = store
 
 
+def _keep_interrupt(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Python drops a Ctrl-C that lands in a finaliser. Another thread sends it again, once that is over."""
+    if unraisable.exc_type is KeyboardInterrupt:
+        start_new_thread(signal.pthread_kill, (get_ident(), signal.SIGINT))
+    else:
+        sys.__unraisablehook__(unraisable)
+
+
 def main() -> None:
+    sys.unraisablehook = _keep_interrupt
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
