@@ -66,10 +66,11 @@ class Row:
         return is_fast and (self.memory_mib is None or self.ours.peak_mib <= self.memory_mib)
 
     def measure(self, rounds: int) -> "Row":
-        """The commands take turns, so that a slow moment of the machine falls on all of them."""
-        for number in range(rounds):
-            for command in (self.ours, *self.limits, *(self.peers if number < PEER_ROUNDS else ())):
-                command.run()
+        """The commands take turns, and swap places: a disk is still busy with the writes of the last one."""
+        for commands, count in (([self.ours, *self.limits], rounds), (self.peers, min(rounds, PEER_ROUNDS))):
+            for number in range(count):
+                for command in reversed(commands) if number % 2 else commands:
+                    command.run()
         print(
             f"{self.work}: {self.ours.median:.2f} s, {self.ratio:.2f} x {self.limit.name}, "
             f"{self.ours.peak_mib:.0f} MiB",

@@ -15,6 +15,8 @@ HERE = Path(__file__).resolve().parent
 PEERS = f"{quote(sys.executable)} {quote(str(HERE / 'peers.py'))}"
 QUICK_ROUNDS = 5
 """Times as many rounds for commands that take a fraction of a second."""
+DISK_ROUNDS = 3
+"""Times as many rounds for the large ingest, since a disk's speed varies most."""
 
 notes: list[str] = []
 
@@ -111,7 +113,7 @@ def large(rounds: int, peers: bool) -> Iterator[Row]:
     copy = Command("cp + sync", f"cp --reflink=never {source} copy && sync copy", "rm -f copy", source)
     yield Row(
         "Ingest 2 GiB", ingest(source), [openssl(source), copy], 1.3, storing_peers(source) if peers else []
-    ).measure(rounds)
+    ).measure(rounds * DISK_ROUNDS)
     yield Row(
         "Verify it again", verify(), [openssl(source)], 0.4, checking_peers(source) if peers else []
     ).measure(rounds)
