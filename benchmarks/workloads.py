@@ -116,7 +116,7 @@ def large(rounds: int, peers: bool) -> Iterator[Row]:
     ).measure(rounds * DISK_ROUNDS)
     yield Row(
         "Verify it again", verify(), [openssl(source)], 0.4, checking_peers(source) if peers else []
-    ).measure(rounds)
+    ).measure(rounds * QUICK_ROUNDS)
     shell("rm -rf copy restic container dvc bag")
     evict = "for file in {}; do dd if=$file iflag=nocache count=0 status=none; done".format
     cold = Command("prov", verify().line, evict("store/objects/*"))
