@@ -85,6 +85,11 @@ def test_a_withdrawn_run_is_excluded_by_import_and_cannot_quietly_return(prov):
 
     assert "poor was excluded elsewhere" in reader("release", "import", "v2", "--key", "k.pub").stderr
     assert reader.faults("poor") == {"not_excluded": "failed"}
+    backwards = Prov("backwards")
+    for bundle in ("v2", "v1"):
+        backwards("release", "import", bundle, "--key", "k.pub")
+        assert backwards.marks() == {"r": "unverified", "poor": "excluded"}
+    assert backwards.faults("poor") == {"not_excluded": "failed"}
     assert "poor was withdrawn" in create(stale, "g", "--previous", "v2", output="v3", code=1).stderr
 
     reader("exclude", "poor", "--undo", "--reason", "the harness was sound")

@@ -5,7 +5,7 @@ from pathlib import Path
 from .. import graph
 from ..exchange import admit, arrival_warnings, entries_about, silent_changes
 from ..history import GROUP, History
-from ..names import some
+from ..names import checked_name, some
 from ..store import Entry, LedgerView, MemoryLedger, RefusedError, Session, Stream, now, open_session
 from ..verifier import Case, open_cases
 from .checking import ReleaseVerification, checked
@@ -66,12 +66,15 @@ def import_release(root: Path, path: Path, keys: list[Path]) -> ReleaseVerificat
 
 
 def _withdrawals(ledger: LedgerView, withdrawn: dict[str, str]) -> list[Entry]:
-    """An exclusion for each run of this store that the release withdraws, unless it has had that one."""
+    """An exclusion for each run that the release withdraws, unless it has had that one.
+
+    Also for a run that is not here, since an older release may yet bring it.
+    """
     entries = []
     for run_id, reason in withdrawn.items():
-        history = History(ledger, run_id)
+        history = History(ledger, checked_name(run_id, "A run id"))
         is_known = any(entry.body.get("reason") == reason for entry in history.of("excluded"))
-        if history.exists and not history.excluded and not is_known:
+        if not history.excluded and not is_known:
             body = {"reason": reason} | ({"group": history.group} if history.group else {})
             entries.append(Entry.new(history.subject, "excluded", body, after=history.exclusions))
     return entries
