@@ -102,6 +102,7 @@ class _FileStream(Stream):
             if not count:
                 raise ChangedError(self._file.name)
             hasher.update(buffer[:count])
+            self._watcher(start, buffer[:count])
             start += count
             self._advance(count)
 

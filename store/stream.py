@@ -1,6 +1,6 @@
 """A forward-only view of one object's bytes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 CHUNK = 1 << 20
 
@@ -18,10 +18,16 @@ class Stream:
         self._chunks = iter(chunks)
         self._buffer = b""
         self._start = 0
+        self._watcher: Callable[[int, memoryview], None] = lambda offset, piece: None
 
     @classmethod
     def of(cls, data: bytes) -> "Stream":
         return cls((data,), len(data))
+
+    def watch(self, watcher: Callable[[int, memoryview], None]) -> None:
+        """Show it each piece from here on with its offset, even if skipped, in any order and thread."""
+        self._watcher = watcher
+        watcher(self.position, memoryview(self._buffer)[self._start :])
 
     def peek(self, count: int) -> bytes:
         """The next `count` bytes, or fewer at the end, without consuming them."""
@@ -29,6 +35,7 @@ class Stream:
         if held < count:
             parts = [self._buffer[self._start :]] if held else []
             while held < count and (chunk := next(self._chunks, None)) is not None:
+                self._watcher(self.position + held, memoryview(chunk))
                 parts.append(chunk)
                 held += len(chunk)
             self._buffer, self._start = b"".join(parts), 0
@@ -57,6 +64,7 @@ class Stream:
 
     def _discard(self, count: int) -> None:
         for chunk in self._chunks:
+            self._watcher(self.position - count, memoryview(chunk))
             if len(chunk) >= count:
                 self._buffer, self._start = chunk, count
                 return

@@ -1,7 +1,5 @@
 """What inspectors ask of the end of a file: its trailer, spare bytes, and zeros."""
 
-from collections.abc import Iterator
-
 from provenance.store import Stream
 
 from .reading import MalformedError
@@ -31,31 +29,9 @@ def last_bytes(stream: Stream, count: int = TAIL_BYTES) -> bytes:
     return stream.read(count)
 
 
-def ends_in_zeros(stream: Stream, end: int, count: int = 1 << 16) -> bool:
-    """Whether the unread bytes up to `end` do. Honest data may too, such as a padded embedding."""
+def ends_in_zeros(stream: Stream, end: int, count: int) -> bool:
+    """Whether the unread bytes up to `end` do."""
     if end - stream.position < count:
         return False
     stream.skip(end - stream.position - count)
     return stream.read(count) == bytes(count)
-
-
-class Tailed(Stream):
-    """Keeps the last bytes of a stream, wherever its reader stops or skips to."""
-
-    def __init__(self, whole: Stream, count: int) -> None:
-        super().__init__(self._pieces(), whole.size)
-        self._whole, self._count, self._tail = whole, count, b""
-
-    def ends_in_zeros(self) -> bool:
-        self.skip(self.size)
-        return self._tail == bytes(self._count)
-
-    def _pieces(self) -> Iterator[bytes]:
-        while piece := self._whole.read(1 << 16):
-            self._tail = (self._tail + piece[-self._count :])[-self._count :]
-            yield piece
-
-    def _discard(self, count: int) -> None:
-        unread = max(0, min(count, self.size - self._count - self._whole.position))
-        self._whole.skip(unread)
-        super()._discard(count - unread)

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO, NamedTuple, cast
 from provenance.common import limits
 from provenance.store import Stream
 
-from .ends import ENDS_IN_ZEROS, ends_in_zeros, surplus
+from .ends import surplus
 from .reading import MalformedError, require, take
 
 _PICKLE, _STORAGE = "its pickle", "a tensor's storage"
@@ -53,10 +53,7 @@ def read(stream: Stream) -> dict[str, Any]:
         size = int.from_bytes(take(stream, 8, _STORAGE), "little") * _ELEMENT_BYTES[types[key]]
         require(stream, size, _STORAGE)
         tensors += size > 0
-        end = stream.position + size
-        if end == stream.size and ends_in_zeros(stream, end):
-            return {"tensors": tensors, "uncertainty": ENDS_IN_ZEROS}
-        stream.skip(end - stream.position)
+        stream.skip(size)
     return {"tensors": tensors, **surplus(stream.size, stream.position)}
 
 

@@ -1,7 +1,10 @@
 """safetensors files: the header, and whether the data is exactly what it lists."""
 
+import hashlib
+import json
 import math
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any, TypeGuard
 
 from provenance.common import limits
@@ -43,7 +46,13 @@ def read(stream: Stream) -> dict[str, Any]:
         "quantisation": weights.most_common(1)[0][0] if weights else None,
         "parameters": weights.total(),
         "tensors": len(tensors),
+        "names": names_digest(tensors),
     }
+
+
+def names_digest(tensors: Iterable[str]) -> str:
+    """Enough to compare a shard with its index, without holding every name."""
+    return hashlib.sha256(json.dumps(sorted(tensors)).encode()).hexdigest()
 
 
 def _malformed(fault: str) -> MalformedError:

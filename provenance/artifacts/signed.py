@@ -7,12 +7,15 @@ from provenance.common.errors import CompressionError
 from provenance.store import Stream
 
 from . import signatures
-from .ends import ENDS_IN_ZEROS, VIDEO_ZEROS, Tailed, ends_in_zeros
+from .ends import VIDEO_ZEROS
 from .inspection import Inspection, Inspectors, Request
 from .reading import MalformedError
+from .zeros import BLOCK, Zeros
 
 _CHECKED_BY_0_1 = ("gguf", "mp4", "safetensors")
 _CODED = ("mp4", "matroska", "avi", "ogg", "gif", "seven_zip", "zstd", "lz4")
+# Their checksums are tested, which says more than zeros do.
+_UNPACKED = ("gzip", "lzma", "joblib")
 
 
 def inspect(name: str, stream: Stream, request: Request, inspectors: Sequence[Inspectors]) -> Inspection:
@@ -54,15 +57,11 @@ def _packed_tar(stream: Stream, compression: str) -> Inspection:
 
 def _read(name: str, stream: Stream) -> Inspection:
     was_checked = name in _CHECKED_BY_0_1 and (name != "mp4" or stream.peek(8).endswith(b"ftyp"))
-    stream = Tailed(stream, VIDEO_ZEROS) if name in _CODED else stream
+    zeros = None if name in _UNPACKED else Zeros(stream, VIDEO_ZEROS if name in _CODED else BLOCK)
     try:
         facts = signatures.FILE_TYPES[name].read(stream)
     except MalformedError as error:
         return Inspection(name, problem=str(error), is_newer=error.is_newer or not was_checked)
-    uncertainty = facts.pop("uncertainty", None)
-    if not uncertainty and (
-        stream.ends_in_zeros() if isinstance(stream, Tailed) else ends_in_zeros(stream, stream.size)
-    ):
-        uncertainty = ENDS_IN_ZEROS
+    uncertainty = facts.pop("uncertainty", None) or (zeros.uncertainty() if zeros else None)
     members = facts.pop("members", None)
     return Inspection(name, facts, uncertainty=uncertainty, members=members)

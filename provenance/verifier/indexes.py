@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-from collections import Counter
 from typing import Any
 
 from .files import File
@@ -12,9 +11,14 @@ PIPELINE, MODULES = "model_index.json", "modules.json"
 # What the libraries call a whole model, unlike an adapter or an extra head.
 WHOLE_MODEL = re.compile(
     r"(?:(?:(?:diffusion_)?pytorch_|tf_|flax_|rust_|openvino_)?model|consolidated)(?!.*(?:mtp|head|vision|proj))(?:[-.].*)?"
-    r"\.(?:safetensors|bin|pth?|h5|msgpack|ot)|(?!.*(?:mmproj|lora|imatrix|vocab|tokenizer|vocoder|vae|encoder)).*\.(?:gguf|onnx)",
+    r"\.(?:safetensors|bin|pth?|h5|msgpack|ot)|(?!.*(?:mmproj|lora|imatrix|vocab|tokenizer|vocoder|vae|encoder)).*(?:\.gguf|model.*\.onnx)",
     re.IGNORECASE,
 )
+EXPORT = re.compile(r".*(?:model|coder).*\.onnx|.*\.gguf|openvino_model\.bin")
+USUAL_WEIGHTS = re.compile(
+    rf"(?!.*head)(?:\w*model|consolidated|weights).*\.(?:safetensors|bin|pth?|h5|msgpack|npz|ot)|{EXPORT.pattern}"
+)
+_MODEL_KEYS = ("model_type", "architectures", "_class_name", "peft_type")
 
 
 def indexed(index: File) -> list[str]:
@@ -29,11 +33,14 @@ def indexed(index: File) -> list[str]:
     return sorted({posixpath.normpath(posixpath.join(folder, str(name))) for name in names})
 
 
-def tensors_indexed(index: File) -> Counter[str]:
-    """How many tensors an index of Hugging Face gives each shard."""
+def tensors_indexed(index: File) -> dict[str, list[str]]:
+    """The tensors that an index of Hugging Face gives each shard."""
     weights, folder = document_of(index).get("weight_map"), posixpath.dirname(index.name)
-    names = weights.values() if isinstance(weights, dict) else ()
-    return Counter(posixpath.join(folder, name) for name in names if isinstance(name, str))
+    tensors: dict[str, list[str]] = {}
+    for tensor, shard in weights.items() if isinstance(weights, dict) else ():
+        if isinstance(shard, str):
+            tensors.setdefault(posixpath.join(folder, shard), []).append(tensor)
+    return tensors
 
 
 def external_files(file: File) -> dict[str, int]:
@@ -78,6 +85,10 @@ def document_of(file: File) -> dict[str, Any]:
     """Only an index or a configuration is sure to have been kept, and no verdict may rest on chance."""
     document = file.inspection.facts.get("document") if describes_a_model(file.name) else None
     return document if isinstance(document, dict) else {}
+
+
+def is_a_models_settings(file: File) -> bool:
+    return any(key in document_of(file) for key in _MODEL_KEYS)
 
 
 def _values(objects: Any, key: str) -> list[Any]:

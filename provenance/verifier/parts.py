@@ -15,7 +15,16 @@ from .evidence import Evidence
 from .file_names import is_bookkeeping, may_be_weights
 from .files import File
 from .folders import has_weights, is_hollow
-from .indexes import PIPELINE, WHOLE_MODEL, document_of, external_files, named_parts
+from .indexes import (
+    EXPORT,
+    PIPELINE,
+    USUAL_WEIGHTS,
+    WHOLE_MODEL,
+    document_of,
+    external_files,
+    is_a_models_settings,
+    named_parts,
+)
 from .kinds import is_weights, sort_of
 from .promises import has_no_tensors
 
@@ -28,13 +37,8 @@ _WITH_WEIGHTS = re.compile(
     r"Model|Autoencoder|UNet|Transformer|Encoder|For[A-Z]|BERT|Embedding|^(?:Dense|LSTM|CNN|LayerNorm)$"
 )
 _CONFIGS = ("config.json", "adapter_config.json")
-_MODEL_KEYS = ("model_type", "architectures", "_class_name", "peft_type")
 _ADAPTER = re.compile(r"adapter|(?<!non_)lora", re.IGNORECASE)
-_EXPORTS = (".onnx", ".gguf", "openvino_model.bin")
 _SINGLE_FILES = (".safetensors", ".ckpt", ".gguf")
-_USUAL_WEIGHTS = re.compile(
-    r"(?!.*head)(?:\w*model|consolidated|weights).*\.(?:safetensors|bin|pth?|h5|msgpack|npz|ot)|.*\.(?:gguf|onnx)"
-)
 _TENSORFLOW_INDEX = re.compile(r"(?:variables|.*ckpt|.*-\d+)\.index")
 # Files of bare weights, with the stem and the ending of the file that says which weight is which.
 _KEYS = {
@@ -69,16 +73,12 @@ def lacks(files: list[File], case: Case, evidence: Evidence) -> Iterator[Lack]:
 def _listed_lacks(files: list[File], case: Case, evidence: Evidence) -> Iterator[Lack]:
     """A manifest may list a model's folder file by file. It may also leave the weights out on purpose."""
     listed = {f.name: f for f in files if f.name and not f.tree and f.role not in case.run.own_roles}
-    if not any(map(_is_a_models_settings, listed.values())):
+    if not any(map(is_a_models_settings, listed.values())):
         return
     tree = {name: file.digest for name, file in listed.items()}
     members = {name: file._replace(role="model", tree=tree) for name, file in listed.items()}
     for what, _ in _ModelFolder(members, case, evidence).lacks():
         yield Lack(f"its manifest does not list {what}", False)
-
-
-def _is_a_models_settings(file: File) -> bool:
-    return any(key in document_of(file) for key in _MODEL_KEYS)
 
 
 class _ModelFolder:
@@ -91,7 +91,7 @@ class _ModelFolder:
         self._beside: dict[str, list[str]] = defaultdict(list)
         for name in self._weights:
             self._beside[posixpath.dirname(name)].append(name)
-        self._exports = [name for name in self._weights if name.endswith(_EXPORTS)]
+        self._exports = [name for name in self._weights if EXPORT.fullmatch(posixpath.basename(name))]
         self._named = {
             folder: (file, made) for file in files.values() for folder, made in named_parts(file).items()
         }
@@ -113,7 +113,6 @@ class _ModelFolder:
                 yield _lack_of_weights(file, is_sure=base not in ("saved_model.pb", "model.mlmodel"))
             elif WHOLE_MODEL.fullmatch(base.removeprefix("adapter_")) and has_no_tensors(file):
                 yield Lack(f"any weights in {some([name])}", not self._usual_weights(home))
-
         yield from self._unkeyed()
 
     def _unkeyed(self) -> Iterator[Lack]:
@@ -168,7 +167,7 @@ class _ModelFolder:
         yield Lack(f"the weights of {named_by}", is_needed and not is_spare)
 
     def _configured(self, home: str, config: File) -> Iterator[Lack]:
-        is_a_models = _is_a_models_settings(config)
+        is_a_models = is_a_models_settings(config)
         if not _any_starts(self._weights, posixpath.join(home, "")):
             if home not in self._named:
                 yield from self._unnamed_part(home, config, is_a_models)
@@ -220,7 +219,7 @@ class _ModelFolder:
         return posixpath.join(home, "adapter_config.json") in self._files
 
     def _usual_weights(self, home: str) -> bool:
-        return any(_USUAL_WEIGHTS.fullmatch(posixpath.basename(name)) for name in self._beside[home])
+        return any(USUAL_WEIGHTS.fullmatch(posixpath.basename(name)) for name in self._beside[home])
 
 
 def _lack_of_weights(file: File, is_sure: bool) -> Lack:

@@ -246,3 +246,15 @@ def test_an_inspector_is_loaded_only_when_its_format_is_met():
         "print(*{t.module for t in FILE_TYPES.values() if f'provenance.artifacts.{t.module}' in sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", program], cwd=PROJECT).split() == [b"arrays"]
+
+
+@pytest.mark.parametrize("chunk", [999, 1 << 16, 70_001, 1 << 20])
+def test_a_run_of_zeros_is_seen_however_the_bytes_arrive(chunk):
+    def doubt(zeros):
+        numpy.save(file := io.BytesIO(), numpy.ones(300_000, "u1"))
+        data = bytearray(file.getvalue())
+        data[1 << 17 : (1 << 17) + zeros] = bytes(zeros)
+        return inspected(bytes(data), chunk=chunk).uncertainty
+
+    assert doubt((1 << 16) - 1) is None
+    assert "a long run of zeros" in doubt(1 << 16)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 from artifact_files import gguf_bytes, inspected, lfs_pointer, raw_gguf, raw_safetensors, safetensors_bytes
-from support import PROJECT
+from support import PROJECT, sha
 
 from provenance.artifacts import ggml_types, summarise
 
@@ -176,6 +176,7 @@ def test_safetensors_agrees_with_the_safetensors_package():
         "quantisation": "F16",
         "parameters": sum(tensor.size for tensor in safetensors.numpy.load(data).values()),
         "tensors": 5,
+        "names": sha(b'["a", "b", "mask", "none", "scalar"]'),
     }
     assert summarise(found) == "safetensors lora, F16, 219 parameters"
 

@@ -133,7 +133,7 @@ def test_each_of_several_models_needs_its_weights(prov):
         (model("checkpoint-9/"), "checkpoint-5"),
         (model("text/"), "tokenizer"),
         (PIPELINE, "vae_decoder"),
-        (weights("weights/a.pt"), "settings"),
+        (weights("weights/model.pt"), "settings"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

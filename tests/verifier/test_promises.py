@@ -744,6 +744,23 @@ def test_a_function_of_an_onnx_model_may_name_a_file_too(prov):
     assert refusal["detail"] == "model lacks w.bin, which holds its weights"
 
 
+@pytest.mark.parametrize("start", [1 << 16, (1 << 20) - 99_000, 3 << 20])
+@pytest.mark.parametrize("role", ["model", "video"])
+def test_a_hole_in_the_middle_may_be_an_unfinished_download(prov, role, start):
+    size = 5 << 20
+    tensor = {"w": {"dtype": "U8", "shape": [size], "data_offsets": [0, size]}}
+    whole = raw_safetensors(tensor, noise(size)) if role == "model" else mp4_bytes(frames=size // 16)
+    start += len(whole) - size
+    holed = whole[:start] + bytes(1 << 17) + whole[start + (1 << 17) :]
+    for run, content in {"whole": whole, "holed": holed}.items():
+        prov("ingest", "--run", run, f"{role}={write(run, content)}")
+    assert prov.verdict("whole")["notes"] == []
+    # The second check hashes in parallel what it need not read.
+    for _ in range(2):
+        (note,) = prov.verdict("holed")["notes"]
+        assert note.startswith(f"cannot tell whether {role} is whole: it has a long run of zeros")
+
+
 def test_data_that_ends_in_zeros_may_be_an_unfinished_download(prov):
     header = {"w": {"dtype": "U8", "shape": [99_999], "data_offsets": [0, 99_999]}}
     verdict = verdict_on(prov, "model", "m", raw_safetensors(header, noise(999).ljust(99_999, b"\0")))
@@ -787,7 +804,7 @@ def test_a_folder_needs_the_weights_that_its_other_files_imply(prov, files, lost
 )
 def test_the_verdict_says_what_it_cannot_tell_of_a_model(prov, content, note):
     verdict = verdict_on(prov, "model", "model.bin", content)
-    assert verdict["qualified"] and verdict["notes"][0].startswith(note)
+    assert verdict["qualified"] and any(said.startswith(note) for said in verdict["notes"])
 
 
 @pytest.mark.parametrize(

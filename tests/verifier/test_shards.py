@@ -68,7 +68,7 @@ def test_the_rank_of_an_adapter_is_no_shard(prov):
 
 @pytest.mark.parametrize("name", ["model.safetensors.index.json", "model_index.json", "modules.json"])
 def test_an_index_that_names_nothing_is_noted(prov, name):
-    files = weights("a.safetensors") | {f".no_exist/main/{name}": b""}
+    files = weights("model.safetensors") | {f".no_exist/main/{name}": b""}
     assert notes(judged(prov, "whole", files)) == []
     assert notes(judged(prov, "mute", files | {name: b"{}"})) == [
         f"no files could be read from this index, so some may be lost: model/{name}"
@@ -76,7 +76,11 @@ def test_an_index_that_names_nothing_is_noted(prov, name):
 
 
 def test_an_index_accounts_for_parts_whose_names_give_no_total(prov):
-    index = {"model.safetensors.index.json": {"weight_map": {"w": "layers-0.safetensors"}}}
+    index = {
+        "model.safetensors.index.json": {
+            "weight_map": dict.fromkeys(("weight", "bias"), "layers-0.safetensors")
+        }
+    }
     assert notes(judged(prov, "r", weights("layers-0.safetensors") | index)) == []
 
 
@@ -227,11 +231,31 @@ def test_a_file_that_is_named_after_a_shard_begins_no_other_set(prov, ending):
     assert judged(prov, "r", weights(*GPT_OSS) | {GPT_OSS[1] + ending: noise(9)})["qualified"]
 
 
-def test_a_shard_with_fewer_tensors_than_its_index_lists_is_noted(prov):
-    index = {"model.safetensors.index.json": {"weight_map": {f"w{n}": "a.safetensors" for n in range(99)}}}
+@pytest.mark.parametrize("listed", [("weight", "bias", "scale"), ("weight", "scale"), ("weight",)])
+def test_a_shard_with_other_tensors_than_its_index_lists_is_noted(prov, listed):
+    index = {"model.safetensors.index.json": {"weight_map": dict.fromkeys(listed, "a.safetensors")}}
     assert notes(judged(prov, "r", weights("a.safetensors") | index)) == [
-        "fewer tensors than its index lists, so it may be of another save: model/a.safetensors"
+        "other tensors than its index lists, so it may be of another save: model/a.safetensors"
     ]
+
+
+def test_weights_that_nothing_accounts_for_are_noted(prov):
+    described = weights("text/model.safetensors", "text/extra/scales.safetensors")
+    assert notes(judged(prov, "described", described)) == []
+    assert notes(judged(prov, "left", described | weights("flow.pt"))) == [
+        "its folder does not say what else the model needs, so parts may be lost: model/flow.pt"
+    ]
+
+
+def test_an_unrelated_graph_does_not_stand_for_lost_weights(prov):
+    config, graph = {"config.json": {"model_type": "bert"}}, written("inline.onnx")
+    assert notes(judged(prov, "export", config | {"onnx/model.onnx": graph})) == []
+    assert notes(judged(prov, "helper", config | {"helper.onnx": graph})) == [
+        "model lacks weights of a usual name beside config.json, so it may hold only a head or a part"
+    ]
+    index = {"model.safetensors.index.json": {"weight_map": {"w": "a.safetensors"}}}
+    indexed = judged(prov, "indexed", index | {"helper.onnx": graph})
+    assert check(indexed, "every_shard_bound")["detail"] == "model lacks a.safetensors"
 
 
 def test_a_listed_index_with_none_of_its_shards_is_noted(prov):
