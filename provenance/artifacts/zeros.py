@@ -32,7 +32,7 @@ class Zeros:
 
     def _see(self, offset: int, piece: memoryview) -> None:
         for start in range(-(offset % BLOCK), len(piece), BLOCK):
-            if not self._has_a_hole:
+            if (start < 0 or not piece[start]) and not self._has_a_hole:
                 self._count((offset + start) // BLOCK, piece[max(start, 0) : start + BLOCK])
         if tail := piece[max(self._stream.size - self._tail_bytes - offset, 0) :]:
             self._count(_TAIL, tail)
