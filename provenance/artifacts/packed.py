@@ -37,12 +37,20 @@ def glance(stream: Stream, compression: str) -> Inspection:
         if not head or EMPTY_PICKLE.fullmatch(head):
             return Inspection("other", members=())
         if head == bytes(len(head)):
-            is_zeros = stand_ins.is_all_zeros(small_content(stream, compression))
-            return Inspection("other", looks_like=stand_ins.ZEROS if is_zeros else None)
+            return Inspection("other", looks_like=stand_ins.ZEROS if _is_zeros(stream, compression) else None)
         if signatures.format_of(head) == "tar":
             return Inspection("tar")
         return Inspection("other", looks_like=stand_ins.resemblance(head, is_whole=len(head) < _PAGE_BYTES))
     return Inspection("other")
+
+
+def _is_zeros(stream: Stream, compression: str) -> bool:
+    """No model, video or transcript begins with more zeros than a glance unpacks."""
+    content = Stream(_bounded(compression, stream.peek(limits.LISTED_ARCHIVE_BYTES)), sys.maxsize)
+    try:
+        return stand_ins.is_all_zeros(content)
+    except TooLargeError:
+        return True
 
 
 def small_content(stream: Stream, compression: str) -> Stream:

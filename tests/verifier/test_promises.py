@@ -761,6 +761,11 @@ def test_a_hole_in_the_middle_may_be_an_unfinished_download(prov, role, start):
         assert note.startswith(f"cannot tell whether {role} is whole: it has a long run of zeros")
 
 
+def test_compressed_zeros_are_refused_however_many(prov):
+    verdict = verdict_on(prov, "model", "m.gz", gzip.compress(bytes(1 << 20)) * 100)
+    assert check(verdict, "model_is_whole")["detail"] == "model is all zeros, not a model"
+
+
 def test_data_that_ends_in_zeros_may_be_an_unfinished_download(prov):
     header = {"w": {"dtype": "U8", "shape": [99_999], "data_offsets": [0, 99_999]}}
     verdict = verdict_on(prov, "model", "m", raw_safetensors(header, noise(999).ljust(99_999, b"\0")))
