@@ -28,6 +28,7 @@ from provenance.model.merging import changes_of_meaning, gains_model_name, lacks
 from provenance.model.records import Run
 from provenance.store import LedgerView, MemoryLedger, RefusedError, Source, in_order
 from provenance.verifier import Policy
+from provenance.verifier.listings import bound_only_as_files
 
 from .bundle import Bundle, Contents
 from .changes import (
@@ -292,8 +293,8 @@ def _gains(old: list[Run], new: list[Run]) -> list[str]:
 
 
 def _folders(ledger: LedgerView, run: Run) -> set[str]:
-    declared = {binding.expected for binding in run.bindings.values() if binding.kind == "tree"}
-    return {digest for digest in run.digests() if digest in declared or ledger.is_tree(digest)}
+    declared = {b.expected for b in run.bindings.values() if b.kind == "tree" and b.expected}
+    return declared | set(filter(ledger.is_tree, set(run.digests()) - bound_only_as_files([run])))
 
 
 def _differences(old: Run, new: Run) -> list[ValueChange]:

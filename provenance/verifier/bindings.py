@@ -51,7 +51,7 @@ def _content(binding: Binding, digest: str, case: Case, evidence: Evidence) -> O
     else:
         detail = byte_size(size)
         if evidence.inspections[digest].format == "listing":
-            from .file_names import is_meant_as_a_list
+            from .listings import is_meant_as_a_list
 
             if not is_meant_as_a_list(binding, size):
                 detail = "only the listing of this folder is stored (a newer check than those of prov 0.1.0)"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from provenance.artifacts import Inspection, Request, stand_ins
@@ -171,10 +172,17 @@ def _scan(source: Source, evidence: Evidence, asked: dict[str, Any], look: Any, 
 
 def _find_trees(evidence: Evidence, ledger: LedgerView, cases: list[Case]) -> None:
     declared = {b.expected for case in cases for b in case.run.bindings.values() if b.kind == "tree"}
+
+    @cache
+    def files() -> set[str]:
+        from .listings import bound_only_as_files
+
+        return bound_only_as_files(case.run for case in cases)
+
     for digest, reading in evidence.readings.items():
         if isinstance(reading.seen, bytes):
             members = read_listing(reading.seen)
-            if members and (digest in declared or ledger.is_tree(digest)):
+            if members and (digest in declared or (ledger.is_tree(digest) and digest not in files())):
                 evidence.trees[digest] = members
             evidence.inspections[digest] = _LISTING if members else inspect(Stream.of(reading.seen), _GLANCE)
             evidence.readings[digest] = reading._replace(seen=None)

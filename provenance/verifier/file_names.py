@@ -5,8 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from provenance.model.records import Binding
-
 from .endings import DATA_ENDINGS
 from .kinds import sort_of
 from .promises import COMPANION, PICTURE_OR_SOUND, SETTINGS
@@ -71,11 +69,6 @@ TEXT_MODEL = re.compile(
     r"(?:.*[-_.])?(?:model|weights|booster|classifier|regressor|lgbm?|xgb|lightgbm|xgboost)(?:[-_]?(?:fold|seed|v)_?\d+)?"
     r"(?:\.(?:json|txt|xml|csv))?|.*\.(?:lgb|pmml|vec|arpa)|part-\d{5}-.*\.parquet"
 )
-_NAMES_A_LIST = re.compile(
-    r"(?<![a-z])(sha256(sums?)?|checksums?|sums|hashes|digests|listing|manifest)(?![a-z])"
-    r"|\.(txt|sum|lst)$",
-    re.I,
-)
 
 
 def holds_data(role: str, name: str) -> bool:
@@ -125,19 +118,6 @@ def may_hold_video(paths: Iterable[str]) -> bool:
     series = Counter(re.sub(r"\d+", "0", path) for path in shown if path.endswith(STILL))
     is_unknown = any(may_be_weights(path) and not path.endswith(_OTHER_DATA) for path in shown)
     return is_unknown or any(path.endswith(MOVING) for path in shown) or len(series) < series.total()
-
-
-def is_meant_as_a_list(binding: Binding, size: int) -> bool:
-    """A folder has the digest of its listing, and a manifest seldom says which of the two it means."""
-    if (path := binding.path or "").endswith("/"):
-        return False
-    name = path.rpartition("/")[2]
-    if name and not re.search(r"\.(?:sha\d+|md5|[a-z]+)$", name, re.IGNORECASE):
-        # A role such as reset_manifest may be a folder, and so may a path such as my-manifest-1.2.
-        return binding.size == size or bool(_NAMES_A_LIST.fullmatch(name))
-    is_folder = not {"tree", "dir", "folder"}.isdisjoint(binding.role.split("_"))
-    last_word = re.sub(r"[_\d]+$", "", binding.role.replace("sha256", "sums")).rpartition("_")[2]
-    return binding.size == size or (not is_folder and any(map(_NAMES_A_LIST.search, (last_word, name))))
 
 
 def is_bookkeeping(name: str) -> bool:

@@ -16,6 +16,8 @@ from provenance.model.history import History, load_records
 from provenance.model.records import Run
 from provenance.store import RefusedError, Source, encode_json, is_digest, sha256
 
+from .listings import bound_only_as_files
+
 SUBMISSION = "urn:prov-store:submission:v1"
 REVIEW = "urn:prov-store:review:v1"
 
@@ -39,6 +41,7 @@ class Version(NamedTuple):
         amendments = ids(version for version in history.versions if version.is_amendment)
         annotations = ids(history.annotations)
         listings = {digest for digest in run.digests() if digest in trees or history.ledger.is_tree(digest)}
+        listings -= bound_only_as_files([run])
         folders = [role for role, binding in run.bindings.items() if binding.expected in listings]
         return cls(record, sorted(pins), list(amendments), list(annotations), sorted(folders))
 

@@ -18,6 +18,7 @@ from provenance.model.source_graph import CommitSource, read_sources
 from provenance.model.source_names import pinned_commits, source_names
 from provenance.operations.export import new_folder
 from provenance.store import InputError, Session
+from provenance.verifier.listings import bound_only_as_files
 from provenance.verifier.source import describe
 
 from .placing import Item, check_path, is_reserved, parents_of, unsafe, write_items
@@ -81,7 +82,7 @@ class _Plan:
         self.items: dict[str, Item] = {}
         self.roles: dict[str, str] = {}
         self._session, self._history, self._run = session, history, run
-        self._purged = session.ledger.tombstones()
+        self._purged, self._files = session.ledger.tombstones(), bound_only_as_files([run])
         layout = (run.execution and run.execution.layout) or self._by_role()
         for place in {layout["folder"], *layout["paths"].values(), *layout["folders"]} - {"."}:
             check_path(place)
@@ -167,7 +168,7 @@ class _Plan:
 
     def _add_input(self, binding: Binding, digest: str, place: str) -> None:
         role = binding.role
-        trees = expand_trees(self._session.ledger, self._session.objects, [digest])
+        trees = expand_trees(self._session.ledger, self._session.objects, {digest} - self._files)
         if binding.kind == "tree" or trees:
             files = {_under(place, name): member for name, member in (trees.get(digest) or {}).items()}
         else:

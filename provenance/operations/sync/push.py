@@ -21,6 +21,7 @@ from provenance.store import (
     tree_mark,
     upload,
 )
+from provenance.verifier.listings import bound_only_as_files
 
 from .remotes import connect
 from .transfer import (
@@ -65,7 +66,7 @@ def push(
 
     versions = versions_of(objects, histories)
     bound = bound_by(versions)
-    trees = expand_trees(ledger, objects, bound)
+    trees = expand_trees(ledger, objects, bound - bound_only_as_files(versions))
     wanted = (metadata_objects(entries) | bound | members_of(trees) | source.sizes.keys()) - purged
     held = wanted & objects.digests()
     for digest, path in objects.files_among(held & remote.plain.keys()).items():

@@ -1,0 +1,49 @@
+"""Whether a binding to a folder's listing means the folder, or only the list."""
+
+import re
+from collections.abc import Iterable
+
+from provenance.model.records import Binding, Run
+
+from .kinds import sort_of
+
+_NAMES_A_LIST = re.compile(
+    r"(?<![a-z])(sha256(sums?)?|checksums?|sums|hashes|digests|listing|manifest)(?![a-z])"
+    r"|\.(txt|sum|lst)$",
+    re.I,
+)
+_CHECKSUM_FILE = re.compile(r"(?:sha256sums?|\.sha256(?:sums?)?|\.txt)$", re.I)
+
+
+def is_meant_as_a_list(binding: Binding, size: int) -> bool:
+    """A folder has the digest of its listing, and a manifest seldom says which of the two it means."""
+    if (path := binding.path or "").endswith("/"):
+        return False
+    name = path.rpartition("/")[2]
+    if name and not re.search(r"\.(?:sha\d+|md5|[a-z]+)$", name, re.IGNORECASE):
+        # A role such as reset_manifest may be a folder, and so may a path such as my-manifest-1.2.
+        return binding.size == size or bool(_NAMES_A_LIST.fullmatch(name))
+    is_folder = not {"tree", "dir", "folder"}.isdisjoint(binding.role.split("_"))
+    last_word = re.sub(r"[_\d]+$", "", binding.role.replace("sha256", "sums")).rpartition("_")[2]
+    return binding.size == size or (not is_folder and any(map(_NAMES_A_LIST.search, (last_word, name))))
+
+
+def bound_only_as_files(runs: Iterable[Run]) -> set[str]:
+    """Digests that these runs never mean as a folder, though another run may.
+
+    To publish the checksums of a held-out set must not publish the set.
+    """
+    files: set[str] = set()
+    others: set[str] = set()
+    for run in runs:
+        others.update(manifest.digest for manifest in run.manifests)
+        for binding in run.bindings.values():
+            (files if _is_surely_a_file(binding, run) else others).add(binding.expected or "")
+    return files - others
+
+
+def _is_surely_a_file(binding: Binding, run: Run) -> bool:
+    if binding.kind != "file" or sort_of(binding.role) not in (None, "lines"):
+        return False
+    is_bound_directly = not run.manifests or binding.role in run.own_roles
+    return (is_bound_directly and binding.size is not None) or bool(_CHECKSUM_FILE.search(binding.path or ""))
