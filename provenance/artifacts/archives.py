@@ -11,11 +11,14 @@ from provenance.common import limits
 from provenance.common.compression import CompressionError, gunzip, unxz, unzlib, zstd_blocks
 from provenance.store import Stream
 
-from .ends import ENDS_IN_ZEROS, ends_in_zeros
+from .ends import ENDS_IN_ZEROS
 from .hub_cache import as_snapshots
+from .inside import Look, Member
+from .inspection import Inspection
 from .reading import TOO_MANY_PARTS, MalformedError, require, take
 
 _BLOCK = tarfile.BLOCKSIZE
+_MOST_PADDING = tarfile.RECORDSIZE + _BLOCK
 _MEMBER = "a tar member"
 _PAX_SIZE = re.compile(rb"(?:^|\n)\d+ size=(\d{1,19})\n")
 _PAX_PATH = re.compile(rb"(?:^|\n)\d+ path=(.+)\n")
@@ -46,21 +49,25 @@ def has_content(name: str, size: int) -> bool:
     return size > 0 and not (name.endswith(".npy") and size == _NPY_HEADER_BYTES)
 
 
-def read_tar(stream: Stream) -> dict[str, Any]:
+def read_tar(stream: Stream, look: Look | None = None) -> dict[str, Any]:
     """tarfile's own reader takes a cut between two members for the end."""
     extension = b""
     names: list[str] = []
     links: dict[str, str] = {}
+    inside: dict[str, Inspection] = {}
     is_zeroed = False
     for _ in range(limits.CONTAINER_PARTS):
         block = take(stream, _BLOCK, "its next tar header or end mark")
         if not any(block):
             # Zeros read as the end mark, wherever they begin.
-            is_zeroed |= stream.size - stream.position > tarfile.RECORDSIZE + _BLOCK
+            is_zeroed |= len(stream.peek(_MOST_PADDING + 1)) > _MOST_PADDING
             held = set(map(posixpath.normpath, names))
-            names += [link for link, target in links.items() if target in held]
+            names += [link for link, target in links.items() if target in held and link not in held]
             members = as_snapshots(names) if len(names) <= limits.LISTED_MEMBERS else None
-            return {"members": members} | ({"uncertainty": ENDS_IN_ZEROS} if is_zeroed else {})
+            inside |= {link: inside[target] for link, target in links.items() if target in inside}
+            is_read = look and members is not None and len(inside) <= limits.LISTED_MEMBERS
+            facts = {"members": members, "inside": inside if is_read else None}
+            return facts | ({"uncertainty": ENDS_IN_ZEROS} if is_zeroed else {})
         try:
             member = tarfile.TarInfo.frombuf(block, "utf-8", "replace")
         except tarfile.HeaderError:
@@ -76,14 +83,19 @@ def read_tar(stream: Stream) -> dict[str, Any]:
             long_name = _PAX_PATH.search(extension)
             name = long_name[1][-_BLOCK:].decode(errors="replace") if long_name else member.name
             names += [name] if member.islnk() or (member.isreg() and has_content(name, size)) else []
-            if member.issym() and len(links) <= limits.LISTED_MEMBERS:
-                links[name] = posixpath.normpath(posixpath.join(posixpath.dirname(name), member.linkname))
+            if (member.issym() or member.islnk()) and len(links) <= limits.LISTED_MEMBERS:
+                start = posixpath.dirname(name) if member.issym() else ""
+                links[name] = posixpath.normpath(posixpath.join(start, member.linkname))
         extension = stream.peek(min(size, _PAX_BYTES)) if member.type in _EXTENSIONS else b""
         if member.type == tarfile.GNUTYPE_LONGNAME:
             extension = b"0 path=%s\n" % extension.rstrip(b"\0").replace(b"\n", b" ")
         require(stream, size, _MEMBER)
         end = stream.position + size
-        is_zeroed = size > 0 and ends_in_zeros(stream, end, min(size, _BLOCK))
+        content = Member(stream, size)
+        if look and member.isreg() and len(inside) <= limits.LISTED_MEMBERS:
+            is_sparse = member.issparse() or "GNUSparseFile" in member.name
+            inside[posixpath.normpath(name)] = Inspection("other") if is_sparse else look(name, content)
+        is_zeroed = content.ends_in_zeros()
         stream.skip(end + -size % _BLOCK - stream.position)
     return {"uncertainty": TOO_MANY_PARTS}
 

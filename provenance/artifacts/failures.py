@@ -15,7 +15,8 @@ ERROR_WORDS = re.compile(
     r"|bad (?:request|gateway)|server error|unavailable|too many requests|rate limit|limit exceeded"
     r"|time-?out|timed out|invalid (?:username|credentials|token)|is restricted|(?:log|sign) in"
     r"|expired|connect error|redirecting|bad credentials|no healthy upstream|backend - 404|request blocked"
-    r"|blocked by|(?:not |missing )authenticat|request to access|does not have \S+ access|an error occurred)",
+    r"|blocked by|(?:not |missing )authenticat|request to access|does not have \S+ access|an error occurred"
+    r"|retry later)",
     re.IGNORECASE,
 )
 _SPEAKER = re.compile(
@@ -29,10 +30,12 @@ _SETTING = re.compile(r"(?i)(?!(?:error|status|code)\b)\w+ *[:=] *(?![45]\d\d\s*
 _STACK = re.compile(
     r'Traceback \(most recent call last|^ *File ".*", line \d|^[ \t]+at .*:\d+\)?$', re.MULTILINE
 )
+_DECORATION = re.compile(r"(?m)\x1b\[[\d;?]*[A-Za-z]|^Script (?:started|done) on .*")
 _MESSAGE_CHARACTERS, _HEADLINE_CHARACTERS, _MESSAGE_LINES = 500, 30, 10
 
 
 def is_error(text: str, is_whole: bool) -> bool:
+    text = _DECORATION.sub("", text).strip() or text
     lines = [line for line in re.sub(r"https?://\S+", "URL", text).splitlines() if line.strip()]
     if _STACK.search(text, 0, _MESSAGE_CHARACTERS):
         from .crashes import is_mostly_a_crash

@@ -26,7 +26,7 @@ class Request:
     identities: frozenset[str] = frozenset()
     """Lower-case digests to look for among the JSON values."""
     inflate: bool = False
-    """Without `text`, still unpack gzip, which shows in no other way whether it is whole."""
+    """Without `text`, still unpack gzip, which shows in no other way whether it is whole, and archives."""
     visit: Callable[[int, int, Any], None] | None = None
     """With `text`, is given each record's line, size and value."""
     small_text: bool = False
@@ -59,6 +59,8 @@ class Inspection:
     """Whether the problem is one that 0.1.0 overlooked."""
     members: tuple[str, ...] | None = None
     """The names of an archive's files that have content, if all could be listed."""
+    inside: "dict[str, Inspection] | None" = None
+    """With `inflate`, its files by name, if all could be read. That of a compressed file has no name."""
 
     @property
     def is_plain_text(self) -> bool:

@@ -30,7 +30,7 @@ class TooLargeError(Exception):
 
 
 def glance(stream: Stream, compression: str) -> Inspection:
-    """Whether it holds a tar, nothing, or a stand-in. Consumes nothing."""
+    """Whether it holds a known format, nothing, or a stand-in. Consumes nothing."""
     # The file's own inspector reports what is wrong with it.
     with suppress(CompressionError, TooLargeError):
         head = Stream(_bounded(compression, stream.peek(_FIRST_BLOCK_BYTES)), sys.maxsize).peek(_PAGE_BYTES)
@@ -40,6 +40,8 @@ def glance(stream: Stream, compression: str) -> Inspection:
             return Inspection("other", looks_like=stand_ins.ZEROS if _is_zeros(stream, compression) else None)
         if signatures.format_of(head) == "tar":
             return Inspection("tar")
+        if name := signatures.format_of(head):
+            return Inspection(name)
         return Inspection("other", looks_like=stand_ins.resemblance(head, is_whole=len(head) < _PAGE_BYTES))
     return Inspection("other")
 
@@ -59,6 +61,11 @@ def small_content(stream: Stream, compression: str) -> Stream:
         raise TooLargeError
     packed = stream.peek(stream.size)
     return Stream(_bounded(compression, packed), sum(map(len, _bounded(compression, packed))))
+
+
+def large_content(stream: Stream, compression: str) -> Stream:
+    """Consumes the stream, and does not know its own size."""
+    return Stream(_up_to(4 * limits.GZIP_CHECKED_BYTES, unpacked(stream, compression)), sys.maxsize)
 
 
 def unpacked(stream: Stream, compression: str) -> Iterator[bytes]:
@@ -87,9 +94,13 @@ def _drain(stream: Stream, content: Iterator[bytes], budget: Budget) -> None:
 
 
 def _bounded(compression: str, packed: bytes) -> Iterator[bytes]:
+    return _up_to(limits.LISTED_UNPACKED_BYTES, _UNPACKERS[compression]([packed]))
+
+
+def _up_to(most: int, pieces: Iterator[bytes]) -> Iterator[bytes]:
     size = 0
-    for piece in _UNPACKERS[compression]([packed]):
+    for piece in pieces:
         size += len(piece)
-        if size > limits.LISTED_UNPACKED_BYTES:
+        if size > most:
             raise TooLargeError
         yield piece

@@ -18,9 +18,9 @@ class FileType(NamedTuple):
     module: str
     function: str = "read"
 
-    def read(self, stream: Stream) -> dict[str, Any]:
+    def read(self, stream: Stream, *more: Any) -> dict[str, Any]:
         """Its facts, with an `uncertainty` if it may be cut. Raises MalformedError if it is."""
-        return dict(self.load(self.function)(stream))
+        return dict(self.load(self.function)(stream, *more))
 
     def load(self, function: str) -> Any:
         return getattr(import_module(f"{__package__}.{self.module}"), function)
@@ -75,6 +75,7 @@ FILE_TYPES = {
     "joblib": FileType(
         "compressed pickle", rb"ZF0x[\w ]{17,18}x|x[\x01\x5e\x9c\xda]", "archives", "read_joblib"
     ),
+    "saved_model": FileType("SavedModel", rb"\x08\x01\x12[\x80-\xff]{1,4}[\0-\x7f]\x0a", "saved_model"),
     "npy": FileType("NumPy array", rb"\x93NUMPY", "arrays", "read_npy"),
     "tflite": FileType("TensorFlow Lite", rb"..\0\0TFL3", "trailers", "read_unmarked"),
     "mpeg_ps": FileType(

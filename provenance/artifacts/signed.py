@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
+from provenance.common import limits
 from provenance.common.errors import CompressionError
 from provenance.store import Stream
 
 from . import signatures
 from .ends import VIDEO_ZEROS
+from .inside import Look
 from .inspection import Inspection, Inspectors, Request
 from .reading import MalformedError
 from .zeros import BLOCK, Zeros
@@ -16,52 +19,99 @@ _CHECKED_BY_0_1 = ("gguf", "mp4", "safetensors")
 _CODED = ("mp4", "matroska", "avi", "ogg", "gif", "seven_zip", "zstd", "lz4")
 # Their checksums are tested, which says more than zeros do.
 _UNPACKED = ("gzip", "lzma", "joblib")
+_PACKED = (*signatures.COMPRESSIONS, *_UNPACKED)
+_QUICK = ("gzip", "zstd")
+_TOO_LARGE = "the tar inside is too large to follow on every check"
 
 
 def inspect(name: str, stream: Stream, request: Request, inspectors: Sequence[Inspectors]) -> Inspection:
+    look = partial(_look_at_member, request.text) if request.inflate else None
     if name not in signatures.COMPRESSIONS:
-        return _read(name, stream)
-    from .packed import glance
+        return _read(name, stream, look)
+    from .packed import TooLargeError, glance
 
     is_skipped = name == "gzip" and not (request.inflate or request.text)
-    inside = glance(stream, name)
-    if inside.format == "tar" and not is_skipped:
-        inside = _packed_tar(stream, name)
+    held = glance(stream, name)
+    try:
+        if held.format == "tar" and not is_skipped:
+            held = _small_tar(stream, name, look)
+        elif held.format != "other" and look:
+            held = _one_file(stream, name, look)
+    except TooLargeError:
+        if held.format == "tar":
+            if look and name in _QUICK and stream.size <= limits.GZIP_CHECKED_BYTES:
+                return _large_tar(stream, name, request, look)
+            held = Inspection("tar", uncertainty=_TOO_LARGE)
     if request.text:
         from . import text
 
         found = text.inspect(stream, request, inspectors, name)
-        found = replace(found, format="tar") if inside.format == "tar" else found
+        found = replace(found, format="tar") if held.format == "tar" else found
     else:
         found = Inspection(name) if is_skipped else _read(name, stream)
-    found = replace(found, looks_like=inside.looks_like, members=inside.members)
+    found = replace(found, looks_like=held.looks_like, members=held.members, inside=held.inside)
     if found.problem:
         return found
-    if inside.problem:
-        return replace(found, problem=inside.problem, is_compression_broken=True, is_newer=True)
-    return replace(found, uncertainty=found.uncertainty or inside.uncertainty)
+    if held.problem:
+        return replace(found, problem=held.problem, is_compression_broken=True, is_newer=True)
+    return replace(found, uncertainty=found.uncertainty or held.uncertainty)
 
 
-def _packed_tar(stream: Stream, compression: str) -> Inspection:
-    """A whole stream may hold a cut tar: the compressor finishes its work when `tar` dies in a pipe."""
-    from .packed import TooLargeError, small_content
+def _look_at_member(is_text: bool, name: str, member: Stream) -> Inspection:
+    """Nothing inside is unpacked again, so the work is bounded by the archive's own limits."""
+    from . import inspect
+
+    if (format := signatures.format_of(member.peek(signatures.HEAD_BYTES))) in _PACKED:
+        return Inspection(format)
+    return inspect(member, Request(text=is_text and name.endswith((".json", ".jsonl", ".ndjson"))))
+
+
+def _one_file(stream: Stream, compression: str, look: Look) -> Inspection:
+    from .packed import small_content
 
     try:
-        found = _read("tar", small_content(stream, compression))
-    except TooLargeError:
-        return Inspection("tar", uncertainty="the tar inside is too large to follow on every check")
+        return Inspection("other", inside={"": look("", small_content(stream, compression))})
+    except CompressionError:
+        return Inspection("other")  # The inspector of the compression says why.
+
+
+def _small_tar(stream: Stream, compression: str, look: Look | None) -> Inspection:
+    """A whole stream may hold a cut tar: the compressor finishes its work when `tar` dies in a pipe."""
+    from .packed import small_content
+
+    try:
+        found = _read("tar", small_content(stream, compression), look)
     except CompressionError as error:
         return Inspection("tar", problem=f"cannot be decompressed: {error}")
     return replace(found, problem=found.problem and f"{found.problem} when unpacked")
 
 
-def _read(name: str, stream: Stream) -> Inspection:
+def _large_tar(stream: Stream, compression: str, request: Request, look: Look) -> Inspection:
+    """One pass follows both the compression and the tar."""
+    from .packed import TooLargeError, large_content
+
+    try:
+        found = _read("tar", content := large_content(stream, compression), look)
+        content.skip(content.size)
+        found = replace(found, problem=found.problem and "holds a tar that is cut short or damaged")
+    except TooLargeError:
+        found = Inspection("tar", uncertainty=_TOO_LARGE)
+    except CompressionError as error:
+        found = Inspection("tar", problem=f"cannot be decompressed: {error}")
+    found = replace(found, is_compression_broken=bool(found.problem), is_newer=True)
+    if request.text:
+        return replace(found, facts={"compression": compression})
+    return replace(found, format=compression)
+
+
+def _read(name: str, stream: Stream, look: Look | None = None) -> Inspection:
     was_checked = name in _CHECKED_BY_0_1 and (name != "mp4" or stream.peek(8).endswith(b"ftyp"))
+    kind = signatures.FILE_TYPES[name]
     zeros = None if name in _UNPACKED else Zeros(stream, VIDEO_ZEROS if name in _CODED else BLOCK)
     try:
-        facts = signatures.FILE_TYPES[name].read(stream)
+        facts = kind.read(stream, look) if name in ("tar", "zip") else kind.read(stream)
     except MalformedError as error:
         return Inspection(name, problem=str(error), is_newer=error.is_newer or not was_checked)
     uncertainty = facts.pop("uncertainty", None) or (zeros.uncertainty() if zeros else None)
-    members = facts.pop("members", None)
-    return Inspection(name, facts, uncertainty=uncertainty, members=members)
+    members, inside = facts.pop("members", None), facts.pop("inside", None)
+    return Inspection(name, facts, uncertainty=uncertainty, members=members, inside=inside)

@@ -14,9 +14,10 @@ PAPER, BLANK, SOUND = "prose or configuration", "JSON with nothing in it", "a so
 PICTURE, TOKENIZER, FAILURES = "a picture", "a tokenizer", "JSON whose first records all report an error"
 SERVER_PAGE, ANIMATION = "a web page that lists a folder, reports an error or asks to sign in", "an animation"
 REPLY, JSON_CHECKSUMS = "only the short reply of an API", "a list of checksums in JSON"
+TREES = "boosted trees"
 HOLLOW_JSON = (BLANK, REPLY, JSON_CHECKSUMS)
 """Honest beside a model or transcript, but never one itself."""
-PLAIN_TEXTS = (TEXT, PAPER, LAYOUT, FAILURES, *HOLLOW_JSON)
+PLAIN_TEXTS = (TEXT, PAPER, TREES, LAYOUT, FAILURES, *HOLLOW_JSON)
 
 _CONTROL = re.compile(r"[\0-\x08\x0e-\x1a\x1c-\x1f]")
 _WEB_PAGE = re.compile(
@@ -93,6 +94,8 @@ def resemblance(head: bytes, is_whole: bool) -> str | None:
         return found
     if is_whole and _BLANK.fullmatch(text):
         return BLANK
+    if re.match(r'\{\s*"learner":|tree\s+version=v', text):  # XGBoost's and LightGBM's.
+        return TREES
     if _LAYOUT.match(text):
         return LAYOUT
     is_prose = not text.startswith("{") and len(set(_WORD_IN_SENTENCE.findall(text[:2000]))) >= _PROSE_WORDS

@@ -151,6 +151,7 @@ def read_flv(stream: Stream) -> dict[str, Any]:
 def read_ogg(stream: Stream) -> dict[str, Any]:
     """Each packet of a video stream is a frame, once its headers are past."""
     packets: dict[bytes, int] = {}
+    numbers: dict[bytes, int] = {}
     unended: set[bytes] = set()
     doubt: dict[str, str] = {}
     has_begun = False
@@ -161,6 +162,10 @@ def read_ogg(stream: Stream) -> dict[str, Any]:
         flags, serial, sizes = page[5], page[14:18], take(stream, page[26], _PAGE)
         if flags & _OGG_FIRST_PAGE and has_begun:
             doubt = {"uncertainty": BEGINS_AGAIN}
+        number = int.from_bytes(page[18:22], "little")
+        if not (doubt or flags & _OGG_FIRST_PAGE) and number != numbers.get(serial, number - 1) + 1:
+            doubt = {"uncertainty": "the numbers of its Ogg pages have a gap"}
+        numbers[serial] = number
         has_begun |= not flags & _OGG_FIRST_PAGE
         if flags & _OGG_FIRST_PAGE and not stream.peek(8).startswith(_OGG_SOUND):
             packets[serial] = -_OGG_VIDEO_HEADERS.get(stream.peek(4), 1)

@@ -1,4 +1,4 @@
-"""ZIP, and PyTorch's checkpoints in it. Only the index at the end is read, and a checkpoint's pickle."""
+"""ZIP, and PyTorch's checkpoints in it. Of a large one, only the index and a checkpoint's pickle are read."""
 
 import io
 import re
@@ -7,12 +7,14 @@ import struct
 import zipfile
 from typing import Any
 
+from provenance.common import limits
 from provenance.store import Stream
 
 from . import pytorch
 from .archives import has_content
 from .ends import TAIL_BYTES, lacks, last_bytes, surplus
 from .hub_cache import as_snapshots
+from .inside import Look, in_zip
 from .reading import MalformedError
 
 _END = struct.Struct("<12xIIH")
@@ -24,9 +26,11 @@ _NAME_START, _ENTRY_BYTES = 30, 100
 _TORCH_EXTRAS = {"version", "byteorder", ".format_version", ".storage_alignment", ".data/serialization_id"}
 
 
-def read(stream: Stream) -> dict[str, Any]:
+def read(stream: Stream, look: Look | None = None) -> dict[str, Any]:
     """PyTorch checkpoints, `.npz` and `.keras` files are ZIPs."""
     folder, pickled = _checkpoint(stream)
+    is_read = look and not folder and stream.size <= limits.LISTED_ARCHIVE_BYTES
+    whole = stream.peek(stream.size) if is_read else b""
     # The index must be read whole, however many storages there are.
     tail = last_bytes(
         stream, TAIL_BYTES + len(pickled.keys if pickled else ()) * (_ENTRY_BYTES + len(folder))
@@ -36,12 +40,15 @@ def read(stream: Stream) -> dict[str, Any]:
     while (end := tail.rfind(b"PK\x05\x06", 0, end)) >= 0:
         if _ends_zip(tail, end, start):
             facts: dict[str, Any] = surplus(len(tail), end + _END.size + _END.unpack_from(tail, end)[2])
+            if folder == "archive/" and tail.startswith(b"PK\x03\x04", end + _END.size):
+                break
             files = _files(tail)
             if folder and not (pickled and files):
                 facts = {"uncertainty": "its pickle or its index could not be followed"}
             if files is None:
                 return facts
             members = as_snapshots(f.filename for f in files if has_content(f.filename, f.file_size))
+            facts["inside"] = in_zip(whole, look) if look and whole else None
             return {"members": members, **facts, **_torch_facts(files, pickled, stream.size)}
     if folder == "archive/" and tail[-_END.size :].startswith(b"PK\x05\x06"):
         return {"uncertainty": "it is a series of ZIPs, as torch.distributed writes, and has no end mark"}

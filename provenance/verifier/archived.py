@@ -1,4 +1,4 @@
-"""A model, video or transcript that is packed. The files inside are judged by their names and sizes."""
+"""A model, video or transcript that is packed. Past the limits, only names and sizes inside count."""
 
 from collections import defaultdict
 
@@ -8,16 +8,20 @@ from provenance.common.names import some
 from . import advice
 from .case import Case
 from .file_names import (
+    COMPRESSED,
     NEVER_A_MODEL,
+    holds_data,
     is_bookkeeping,
     is_cached,
     may_be_weights,
     may_hold_turns,
     may_hold_video,
 )
-from .files import File
-from .folders import is_office_document
-from .kinds import PACKINGS, is_weights, sort_of
+from .files import File, unparsed
+from .folders import folder_problems, is_office_document, member_problems
+from .indexes import external_files
+from .kinds import PACKINGS, is_text, is_weights, sort_of
+from .promises import broken_promise
 from .verdict import Check, Verdict
 
 _NOT_COUNTED = " (empty files and Git LFS pointers do not count)"
@@ -32,7 +36,7 @@ def check_archives(files: list[File], case: Case, verdict: Verdict) -> list[File
         check = f"{file.role}_is_whole"
         if any(made.name == check and not made.passed for made in verdict.checks):
             continue
-        if problem := _lack(file):
+        if problem := _lack(file) or _fault_inside(file):
             verdict.checks[:] = [made for made in verdict.checks if made.name != check]
             verdict.checks.append(Check(check, False, problem, advice.amend(case.run, file.role), newer=True))
             continue
@@ -48,7 +52,9 @@ def check_archives(files: list[File], case: Case, verdict: Verdict) -> list[File
                 File(role, name, "", Inspection("other"), tree, False) for name in names if not tree[name]
             ]
     if unchecked:
-        verdict.notes.append(f"packed, so the content of the files inside was not checked: {some(unchecked)}")
+        verdict.notes.append(
+            f"packed, so the content of the files inside was not checked in full: {some(unchecked)}"
+        )
     return inside
 
 
@@ -65,6 +71,40 @@ def _lack(file: File) -> str | None:
         return None
     held = f"only {some(names)}" if names else "nor any other file"
     return f"{file.role} is an archive with no {'weights' if sort == 'model' else sort}, {held}{_NOT_COUNTED}"
+
+
+def _fault_inside(archive: File) -> str | None:
+    """The files that could be read are judged as those of a folder are."""
+    role, inside = archive.role, archive.inspection.inside
+    if not inside or is_office_document(archive) or _is_one_model_file(tuple(inside)):
+        return None
+    if "" in inside:
+        file = archive._replace(
+            name=COMPRESSED.sub("", archive.name), inspection=inside[""], was_parsed=False
+        )
+        is_judged = not file.tree or holds_data(role, file.name)
+        problem = is_judged and (file.inspection.problem or broken_promise(file))
+        return f"{archive.path}, unpacked, {problem}" if problem else None
+    # Their digests are not known, and their names tell them apart as well.
+    tree = {name: name for name in inside}
+    files = []
+    for name, found in inside.items():
+        was_parsed = is_text(role) and name.endswith((".json", ".jsonl", ".ndjson"))
+        files.append(File(role, name, name, found if was_parsed else unparsed(found), tree, was_parsed))
+    problems = [
+        f"{file.name} {problem}"
+        for file in files
+        if holds_data(role, file.name)
+        and (problem := "is empty" if file.inspection.format == "empty" else file.inspection.problem)
+    ]
+    problems = problems or (member_problems if archive.tree else folder_problems)(role, files)
+    problems = problems or [
+        f"{file.name} lacks {name}, which holds its weights"
+        for file in files
+        for name in external_files(file)
+        if name not in tree and sort_of(role) == "model" and not archive.tree
+    ]
+    return f"inside {archive.path}, {some(problems, 3)}" if problems else None
 
 
 def _needs_a_model(path: str) -> bool:

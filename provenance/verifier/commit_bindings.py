@@ -8,6 +8,7 @@ from provenance.model.records import Binding, Run
 from . import advice
 from .case import Case
 from .evidence import Evidence
+from .execution import outputs
 from .verdict import Outcome, Status
 
 
@@ -47,7 +48,7 @@ def _watched_binding(binding: Binding, case: Case, evidence: Evidence) -> Bindin
     if not (run.execution and run.manifests and binding.expected):
         return None
     watched = [run.bindings[role] for role in run.execution.watched if role in run.bindings]
-    if not evidence.outputs(run).issuperset(manifest.digest for manifest in run.manifests):
+    if not outputs(run, evidence).issuperset(manifest.digest for manifest in run.manifests):
         return None
     return next(
         (b for b in watched if b.kind == "commit" and str(b.expected).startswith(binding.expected)), None

@@ -10,13 +10,21 @@ from . import advice
 from .case import Case
 from .evidence import Evidence
 from .files import File, files_of
-from .kinds import PACKINGS, describes_a_model, is_named_json, is_shard_index, is_weights, sort_of
+from .kinds import (
+    PACKED_NAME,
+    PACKINGS,
+    describes_a_model,
+    is_shard_index,
+    is_weights,
+    sort_of,
+)
+from .promises import broken_promise
 from .verdict import Check, Verdict
 
 _SORT_OF_FORMAT = {"gguf": "model", "safetensors": "model", "mp4": "video"}
-_MAY_BE_WEIGHTS = ("onnx", "zip", "pytorch", "pickle", "hdf5")
+_MAY_BE_WEIGHTS = ("onnx", "zip", "pytorch", "pickle", "hdf5", "saved_model")
 _ARCHIVES = ("zip", "tar", "seven_zip", "xz", "bzip2")
-# Unless the role is about them: unpacking is slow, and the others are often followed by other data.
+# Unless the role or name promises them: unpacking is slow, and the others often have data after them.
 _CHECKED_BY_ROLE = ("gzip", "zstd", "lzma", "lz4", "joblib", "pickle", "gif", "ogg")
 _MODEL_CLAIMS = ("model", "modelId", "model_id", "model_name", "modelName", "adapter")
 
@@ -81,7 +89,7 @@ def _is_checked(file: File) -> bool:
         # A policy that reads the file decides for itself whether it may be empty.
         return sort not in (None, "lines") and (not file.tree or holds_data(file.role, file.name))
     if sort is None and found.format in _CHECKED_BY_ROLE:
-        return file.was_parsed and is_named_json(file.name) and found.problem is not None
+        return found.problem is not None and bool(PACKED_NAME.search(file.name))
     if sort is None and found.format in _ARCHIVES:
         # A harness's log is left to its own inspector, which sees it only when it is read closely.
         return found.problem is not None and not file.name.endswith(".eval")
@@ -103,9 +111,7 @@ def _refusal(role: str, files: list[File], checked: list[File], case: Case) -> C
     faulty = [(file, problem) for file in checked if (problem := _problem(file, case))]
     is_newer = all(file.inspection.is_newer for file, _ in faulty)
     problems = [f"{file.name if file.tree else role} {problem}" for file, problem in faulty]
-    is_suspect = any(file.inspection.is_stand_in or file.inspection.format == "empty" for file in files)
-    if not problems and (sort_of(role) or is_suspect):
-        problems = _broken_promises(role, files)
+    problems = problems or (_broken_promises(role, files) if files else [])
     if not problems:
         return None
     return Check(f"{role}_is_whole", False, some(problems, 3), advice.amend(case.run, role), newer=is_newer)
@@ -116,8 +122,6 @@ def _broken_promises(role: str, files: list[File]) -> list[str]:
         from .folders import folder_problems
 
         return folder_problems(role, files)
-    from .promises import broken_promise
-
     return [f"{role} {problem}" for problem in map(broken_promise, files) if problem]
 
 

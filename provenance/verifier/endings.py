@@ -15,7 +15,7 @@ DATA_ENDINGS: dict[DataSort, tuple[str, ...]] = {
     ),
     "video": (
         *("mp4", "m4v", "mov", "webm", "mkv", "avi", "flv", "ogv", "gif", "mpg", "mpeg", "m2ts", "wmv"),
-        *("ts", "3gp", *_ARCHIVES),
+        *("ts", "mts", "3gp", "f4v", "asf", *_ARCHIVES),
     ),
     "transcript": _RECORDS,
     "timeline": _RECORDS,
@@ -26,7 +26,7 @@ _NEVER_A_VIDEO = set(_TEXTS) - set(_ARCHIVES)
 _ROLE_ENDINGS: dict[DataSort, tuple[str, ...]] = {
     "transcript": _TEXTS,
     "timeline": _TEXTS,
-    "video": tuple(ending for ending in DATA_ENDINGS["video"] if ending != "ts"),
+    "video": tuple(ending for ending in DATA_ENDINGS["video"] if ending not in ("ts", "mts")),
     "model": DATA_ENDINGS["model"],
 }
 # As in `model_v2` and `model_q4_k_m`. `model_a` may well be the answers of one.

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from provenance.artifacts import Inspection, Request, stand_ins
@@ -23,7 +22,7 @@ from provenance.store import (
 )
 
 from .case import Case
-from .kinds import describes_a_model, is_named_json, is_text, sort_of
+from .kinds import PACKED_NAME, describes_a_model, is_named_json, is_text, sort_of
 from .manifests import Declared
 
 if TYPE_CHECKING:
@@ -91,12 +90,6 @@ class Evidence:
     def judged_logs(self, run_id: str) -> list[Run]:
         return [log.case.run for log in self.logs.get(run_id, ()) if log.case and not log.not_judged]
 
-    def outputs(self, run: Run) -> set[str]:
-        """What a run's recorded command wrote, with the files in its folders."""
-        watched = (run.bindings.get(role) for role in (run.execution.watched if run.execution else ()))
-        digests = {b.expected for b in watched if b and b.kind != "commit" and b.expected}
-        return digests.union(*(self.trees.get(digest, {}).values() for digest in digests))
-
 
 def read_bindings(
     source: Source,
@@ -120,7 +113,8 @@ def read_bindings(
             keep = everything or role in case.roles_read or describes_a_model(binding.path or "")
             is_json, has_sort = is_named_json(binding.path), bool(sort_of(role))
             text = keep or bool(identities) or is_text(role) or (is_json and has_sort)
-            _want(requests, digest, Request(text, keep, identities, inflate=has_sort, small_text=is_json))
+            inflate = has_sort or bool(PACKED_NAME.search(binding.path or ""))
+            _want(requests, digest, Request(text, keep, identities, inflate, small_text=is_json))
         for binding, expected in commit_bindings(case.run):
             pinned.update(case.history.pins(binding.role, expected).values())
 
@@ -172,20 +166,18 @@ def _scan(source: Source, evidence: Evidence, asked: dict[str, Any], look: Any, 
 
 def _find_trees(evidence: Evidence, ledger: LedgerView, cases: list[Case]) -> None:
     declared = {b.expected for case in cases for b in case.run.bindings.values() if b.kind == "tree"}
-
-    @cache
-    def files() -> set[str]:
-        from .listings import bound_only_as_files
-
-        return bound_only_as_files(case.run for case in cases)
-
     for digest, reading in evidence.readings.items():
         if isinstance(reading.seen, bytes):
             members = read_listing(reading.seen)
-            if members and (digest in declared or (ledger.is_tree(digest) and digest not in files())):
+            if members and (digest in declared or ledger.is_tree(digest)):
                 evidence.trees[digest] = members
             evidence.inspections[digest] = _LISTING if members else inspect(Stream.of(reading.seen), _GLANCE)
             evidence.readings[digest] = reading._replace(seen=None)
+    if evidence.trees.keys() - declared:
+        from .listings import bound_only_as_files
+
+        for digest in bound_only_as_files(case.run for case in cases):
+            evidence.trees.pop(digest, None)
 
 
 def _gather_members(

@@ -2,6 +2,7 @@
 
 from provenance.common.names import some
 from provenance.formats.registry import format_named
+from provenance.model.records import Run
 
 from . import advice
 from .case import Case
@@ -11,6 +12,13 @@ from .verdict import Check
 
 def execution_checks(case: Case, evidence: Evidence) -> list[Check]:
     return _execution(case) + _logs(case, evidence)
+
+
+def outputs(run: Run, evidence: Evidence) -> set[str]:
+    """What a run's recorded command wrote, with the files in its folders."""
+    watched = (run.bindings.get(role) for role in (run.execution.watched if run.execution else ()))
+    digests = {b.expected for b in watched if b and b.kind != "commit" and b.expected}
+    return digests.union(*(evidence.trees.get(digest, {}).values() for digest in digests))
 
 
 def _execution(case: Case) -> list[Check]:
@@ -39,7 +47,7 @@ def _logs(case: Case, evidence: Evidence) -> list[Check]:
     """A harness log that the recorded command did not write is the log of some other attempt."""
     if not case.run.execution:
         return []
-    written = evidence.outputs(case.run)
+    written = outputs(case.run, evidence)
     logs = [manifest for manifest in case.run.manifests if format_named(manifest.format).is_harness_log]
     foreign = [log.name for log in logs if not written.issuperset(_written_part(log.digest, evidence))]
     if not written or not foreign:

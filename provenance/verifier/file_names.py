@@ -13,7 +13,7 @@ _DOCUMENT = re.compile(
     PICTURE_OR_SOUND.pattern + r"|.*\.(?:md|rst|txt|docx|pptx|xlsx|html?|gif|webp|ogg|mp4|ttf|parquet"
     r"|jsonl?|ya?ml|pbtxt|prototxt|toml|ini|cfg|conf|xml|csv|tsv|log|pyc?|sh|js|css|tex|bib|cpp|cu|ipynb|jinja2?|j2"
     r"|m3u8|mpd|db|sqlite3?|srt|vtt|ass|ssa|lrc|sub|ttml|nfo|description|tiktoken|spm|vocab|bpe"
-    r"|sha256|md5|sig|lock|metadata|incomplete|part|partial|crdownload|aria2|tmp)"
+    r"|sha256|md5|sig|lock|metadata|incomplete|part|partial|crdownload|aria2|tmp|wandb|mbtree)"
 )
 # Models do come as JSON, XML, CSV, YAML (OpenCV's) and source code, so for those it takes more of the name.
 NEVER_A_MODEL = re.compile(
@@ -25,6 +25,10 @@ _RUN_FILES = re.compile(
     r"(?:.*[-_.])?(?:config|settings|args|h?params)\.(?:ya?ml|toml|ini|json)|requirements\.txt|pyproject\.toml"
     r"|.*\.(?:pyc?|sh|bat|js|webp|sha\d+(?:sum)?|md5)|readme[-_].*|dataset_(?:info|dict)\.json"
     r"|(?:(?:sha\d+|md5|b3|check)sums?|hashes|makefile|dockerfile|changelog)(?:\.\w+)?"
+)
+# One of these may be the transcript, but not where the files beside it are what was left of transcripts.
+ABOUT_A_RUN = re.compile(
+    r"(?:.*[-_.])?(?:meta|metadata|manifest|index|info|summary|status|stats)\.(?:json|ya?ml)"
 )
 BARE_WEIGHTS = re.compile(r"(?:model|weights|params)(?:\.\w+)?|.*\.(?:pdi?params|caffemodel|weights|params)")
 # Such as CODEOWNERS, and Orbax's _METADATA.

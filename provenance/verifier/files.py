@@ -57,8 +57,10 @@ def files_of(role: str, digest: str, case: Case, evidence: Evidence) -> Iterator
     for name, member in (tree or {case.run.bindings[role].path or "": digest}).items():
         was_parsed = is_text(role) or (is_shard_index(name) if tree else role in case.roles_read)
         found = evidence.inspections[member]
-        if "junk after" in (found.problem or "") and re.search(r"(?:^|/)d/[0-9a-f]{32}$", name):
-            found = Inspection("other")  # Orbax writes its index after the zstd frames of its weights.
+        if "junk after" in (found.problem or "") and re.search(
+            r"(?:^|/)(?:d/[0-9a-f]{32}|c(?:/\d+)*)$", name
+        ):
+            found = Inspection("other")  # Orbax and Zarr write an index after their zstd frames.
         # Other files named .json may have comments, but a model and its settings may not.
         is_strict = sort_of(role) == "model" and (not tree or describes_a_model(name))
         is_faulty = re.search(_BAD_JSON if is_strict else "cut short", found.problem or "")
@@ -68,13 +70,15 @@ def files_of(role: str, digest: str, case: Case, evidence: Evidence) -> Iterator
         if is_json and not was_parsed and (is_faulty or is_other or found.is_compression_broken):
             was_parsed, found = True, replace(found, is_newer=True)
         is_whole = is_json and found.format == "json" and not found.problem
-        yield File(role, name, member, found if was_parsed else _unparsed(found), tree, was_parsed, is_whole)
+        yield File(role, name, member, found if was_parsed else unparsed(found), tree, was_parsed, is_whole)
 
 
-def _unparsed(found: Inspection) -> Inspection:
+def unparsed(found: Inspection) -> Inspection:
     """A verdict must not depend on how closely another run, or a search for an identity, had a file read."""
     if compression := found.facts.get("compression"):
-        packed = Inspection(compression, looks_like=found.looks_like, members=found.members)
+        packed = Inspection(
+            compression, looks_like=found.looks_like, members=found.members, inside=found.inside
+        )
         if found.problem and not found.is_compression_broken:
             return replace(packed, uncertainty="it was not unpacked to its end")
         return replace(packed, problem=found.problem, uncertainty=found.uncertainty, is_newer=True)

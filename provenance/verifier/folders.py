@@ -8,6 +8,7 @@ from provenance.artifacts.hub_cache import BLOB
 from provenance.common.names import some
 
 from .file_names import (
+    ABOUT_A_RUN,
     BARE_WEIGHTS,
     BOILERPLATE,
     COMPRESSED,
@@ -73,6 +74,10 @@ def is_projector(file: File) -> bool:
 
 
 def folder_problems(role: str, files: list[File]) -> list[str]:
+    return member_problems(role, files) or _lacks(role, files)
+
+
+def member_problems(role: str, files: list[File]) -> list[str]:
     # Beside its records, a web agent keeps the pages that it saw.
     records = (file for file in files if file.inspection.format in ("json", "jsonl"))
     has_records = is_text(role) and not all(map(_came_with_a_page, records))
@@ -83,8 +88,10 @@ def folder_problems(role: str, files: list[File]) -> list[str]:
     problems += [
         f"{file.name} is still being downloaded" for file in files if f"{file.name}.aria2" in file.tree
     ]
-    if problems:
-        return problems
+    return problems
+
+
+def _lacks(role: str, files: list[File]) -> list[str]:
     # Hugging Face's cache has each file twice, and only a snapshot gives its name.
     named = {file.digest for file in files if not BLOB.search(file.name)}
     held = [f for f in files if not is_hollow(f) and not (f.digest in named and BLOB.search(f.name))]
@@ -94,6 +101,8 @@ def folder_problems(role: str, files: list[File]) -> list[str]:
         return [f"{role} is a folder with no weights, only {names}"]
     if sort_of(role) == "video" and not _has_video(held):
         return [f"{role} is a folder with no video, only {names}"]
+    if is_text(role) and any(is_hollow(file) and may_hold_turns(file.name) for file in files):
+        held = [file for file in held if not ABOUT_A_RUN.fullmatch(file.base_name)]
     has_turns = any(map(_holds_turns, held)) or any(file.is_own_page for file in files)
     if sort_of(role) in ("transcript", "timeline") and not has_turns:
         return [f"{role} is a folder with no {sort_of(role)}, only {names}"]
@@ -139,8 +148,10 @@ def is_hollow(file: File) -> bool:
 
 
 def _placeholder(file: File) -> str | None:
-    """What lies in place of a model's settings or tokenizer."""
+    """What lies in place of a model's settings or tokenizer, or of a video's frame."""
     name, found = file.base_name, file.inspection
+    if sort_of(file.role) == "video" and name.endswith(STILL) and not is_bookkeeping(file.name):
+        return "empty" if found.format == "empty" else None
     if sort_of(file.role) != "model" or is_bookkeeping(file.name) or is_cached(file.name):
         return None
     if not (LOADED.fullmatch(name) or (is_shard_index(name) and name != "model.json")):
@@ -221,6 +232,8 @@ def has_weights(file: File) -> bool:
         return False
     if sort := SORTS_OF_FORMAT.get(file.inspection.format):
         return sort == "model" and not TRAINING_STATE.fullmatch(name)
+    if file.inspection.looks_like == stand_ins.TREES:
+        return True
     if name == "checkpoint" and not file.inspection.is_plain_text:  # As Ray Tune and Flax name theirs.
         return True
     if file.inspection.is_plain_text and (name.endswith(".ckpt") or not holds_data(file.role, file.name)):

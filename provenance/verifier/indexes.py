@@ -46,7 +46,8 @@ def tensors_indexed(index: File) -> dict[str, list[str]]:
 def external_files(file: File) -> dict[str, int]:
     """The files that hold its weights, and the bytes that each must have."""
     home = posixpath.dirname(file.name)
-    places = file.inspection.facts.get("external", {}) if file.inspection.format in ("onnx", "pickle") else {}
+    is_graph = file.inspection.format in ("onnx", "pickle", "saved_model")
+    places = file.inspection.facts.get("external", {}) if is_graph else {}
     return {posixpath.normpath(posixpath.join(home, place)): size for place, size in places.items()}
 
 

@@ -21,7 +21,7 @@ _PROMISES = {
         "pt pth": ("a PyTorch checkpoint", _TORCH),
         "tar": ("a tar", _TORCH),
         "tflite": ("TensorFlow Lite", ("tflite",)),
-        "wmv": ("ASF", ("asf",)),
+        "wmv asf": ("ASF", ("asf",)),
         "h5 hdf5": ("HDF5", ("hdf5",)),
         "keras": ("a Keras model", ("zip", "hdf5")),
         "npy": ("a NumPy array", ("npy",)),
@@ -30,13 +30,13 @@ _PROMISES = {
         "arrow": ("Arrow", ("arrow",)),
         "7z": ("7z", ("seven_zip",)),
         "lz4": ("LZ4", ("lz4",)),
-        "mp4 m4v": ("MP4", ("mp4",)),
+        "mp4 m4v f4v 3gp": ("MP4", ("mp4",)),
         "mov": ("QuickTime", ("mp4",)),
         "mpg mpeg m2ts": ("MPEG", ("mpeg_ps", "mpeg_ts")),
         "webm mkv": ("WebM or Matroska", ("matroska",)),
         "avi": ("AVI", ("avi",)),
         "flv": ("FLV", ("flv",)),
-        "ogv": ("Ogg", ("ogg",)),
+        "ogv ogg": ("Ogg", ("ogg",)),
         "gif": ("GIF", ("gif",)),
         "gz tgz": ("gzip", ("gzip",)),
         "zst zstd": ("zstd", ("zstd",)),
@@ -105,7 +105,9 @@ def is_listed_companion(file: File) -> bool:
 def _not_its_role(file: File) -> str | None:
     found, sort, name = file.inspection, sort_of(file.role), file.base_name
     ending = posixpath.splitext(name)[1][1:]
-    if sort in (None, "lines") or (sort == "model" and not found.is_stand_in and is_listed_companion(file)):
+    if sort in (None, "lines"):
+        return f"is {found.looks_like}, not what its name or role says" if _is_out_of_place(file) else None
+    if sort == "model" and not found.is_stand_in and is_listed_companion(file):
         return None
     if found.is_stand_in and not file.is_own_page:
         return f"is {found.looks_like}, not a {sort}"
@@ -138,12 +140,22 @@ def _not_its_role(file: File) -> str | None:
     return None
 
 
+def _is_out_of_place(file: File) -> bool:
+    """Under a role that names no kind, or one such as `transcript_en`."""
+    what, ending = file.inspection.looks_like, posixpath.splitext(file.base_name)[1][1:]
+    if ending in _BINARY_ENDINGS or (ending == "bin" and what != stand_ins.ZEROS):
+        return file.inspection.is_stand_in
+    is_void = what in (stand_ins.ZEROS, stand_ins.SERVER_PAGE, stand_ins.WEB_PAGE)
+    return is_void and is_text(file.role) and not file.is_own_page
+
+
 def _misnamed(file: File) -> str | None:
     found, sort, name = file.inspection, sort_of(file.role), file.base_name
     endings = ["pt" if _TORCH_NAME.fullmatch(name) else posixpath.splitext(name)[1][1:]]
+    is_log = endings == ["eval"]
     if _COMPRESSED_JSON.search(name):
         endings.append("json")
-    elif endings == ["ts"] and sort == "video":  # Elsewhere it is TypeScript.
+    elif endings in (["ts"], ["mts"]) and sort == "video":  # Elsewhere it is TypeScript.
         endings = ["m2ts"]
     for label, formats in (_PROMISES[ending] for ending in endings if ending in _PROMISES):
         if found.format in formats or found.facts.get("compression") in formats:
@@ -151,7 +163,10 @@ def _misnamed(file: File) -> str | None:
         if sort is None:
             # The role says nothing, so it takes content that leaves no doubt. JSON may well record an error.
             is_broken = found.is_stand_in and (formats != _JSON or found.looks_like != stand_ins.ERROR)
-            is_broken |= found.format == "empty" and formats != _JSON and not name.endswith(".eval")
+            is_broken |= (
+                (found.format, found.looks_like) == ("other", None) and formats != _JSON and not is_log
+            )
+            is_broken |= found.format == "empty" and formats != _JSON and not is_log
         else:
             is_unread = formats == _JSON and not file.was_parsed
             is_broken = not (found.log_of or found.format == "empty" or is_unread)

@@ -51,7 +51,7 @@ _LISTED_WEIGHTS = re.compile(
 )
 # A run may well use only some shards of a data set.
 _DATA_SPLIT = re.compile(r"(?:train|test|val|valid|validation|data|dataset)[-_](?:shard|part|chunk)?[-_]?\d")
-_TABLE_SHARD = re.compile(r"-\d{5}-of-\d{5}\.[^/]*$")
+_TABLE_SHARD = re.compile(r"(?:-\d{5}-of-\d{5}|(?:shard|rank|chunk)[-_]?\d+[-_]?of[-_]?\d+)\.[^/]*$")
 
 
 class ShardSet(NamedTuple):
@@ -127,7 +127,9 @@ def is_model(file: File) -> bool:
     """A manifest that lists a model's files gives them roles that need not say so."""
     if sort := sort_of(file.role):
         return sort == "model"
-    is_weighty = file.inspection.format in ("onnx", "pytorch") or _LISTED_WEIGHTS.search(file.name)
+    is_weighty = file.inspection.format in ("onnx", "pytorch", "saved_model") or _LISTED_WEIGHTS.search(
+        file.name
+    )
     return bool(is_weighty) and not _DATA_SPLIT.match(file.base_name)
 
 

@@ -18,7 +18,7 @@ from provenance.store import Stream
 PACKERS = {"gz": gzip.compress, "zst": zstandard.compress, "xz": lzma.compress, "bz2": bz2.compress}
 TURNS = jsonl_bytes({"type": "turn", "i": i} for i in range(4000))
 MODEL = tar_bytes({"m/model.safetensors": safetensors_bytes(), "m/weights.bin": noise(70_000)})
-PACKED = "packed, so the content of the files inside was not checked: {}"
+PACKED = "packed, so the content of the files inside was not checked in full: {}"
 CUT = "{} is cut short: a tar member needs 71,536 bytes and the file has 30,000"
 NO_END = "model is cut short: its next tar header or end mark needs 1,536 bytes and the file has 1,024"
 ZEROS = "cannot tell whether model is whole: its data ends in zeros, as a download does that was allocated"
@@ -88,6 +88,8 @@ def test_damage_that_an_xz_footer_does_not_show_is_seen_in_a_tar():
 def test_a_tar_past_the_limits_is_doubted(prov, monkeypatch, limit, role):
     monkeypatch.setattr(limits, limit, 2 << 20)
     data = zstandard.compress(tar_bytes({"w": noise(3 << 20)})[: 5 << 19])
+    assert outcome(prov, role, "large.tar.zst", data) == f"{role} holds a tar that is cut short or damaged"
+    monkeypatch.setattr(limits, "GZIP_CHECKED_BYTES", 2 << 20)
     assert outcome(prov, role, "a.tar.zst", data)[:2] == [
         f"cannot tell whether {role} is whole: the tar inside is too large to follow on every check",
         PACKED.format(role),
@@ -96,6 +98,7 @@ def test_a_tar_past_the_limits_is_doubted(prov, monkeypatch, limit, role):
 
 def test_the_doubt_stays_when_another_run_has_the_file_read_as_text(prov, monkeypatch):
     monkeypatch.setattr(limits, "LISTED_ARCHIVE_BYTES", 2 << 20)
+    monkeypatch.setattr(limits, "GZIP_CHECKED_BYTES", 2 << 20)
     alone = outcome(prov, "model", "a.tar.zst", zstandard.compress(tar_bytes({"w": noise(3 << 20)})))
     prov("ingest", "--run", "other", "transcript=a.tar.zst")
     assert json.loads(prov("verify", "--all", "--json").stdout)["runs"][0]["notes"] == alone

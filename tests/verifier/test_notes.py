@@ -93,7 +93,9 @@ def test_an_archive_of_lines_is_noted_as_packed(prov, role, name):
     write(f"folder/{name}", gzip.compress(tar) if name.endswith(".gz") else tar)
     for run, path, shown in (("alone", f"folder/{name}", role), ("within", "folder", f"{role}/{name}")):
         prov("ingest", "--run", run, f"{role}={path}")
-        assert notes(prov, run) == [f"packed, so the content of the files inside was not checked: {shown}"]
+        assert notes(prov, run) == [
+            f"packed, so the content of the files inside was not checked in full: {shown}"
+        ]
 
 
 def unchecked(prov, run):

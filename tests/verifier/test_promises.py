@@ -103,13 +103,13 @@ def saved(save, array):
     return file.getvalue()
 
 
-def packed_cache(name):
+def packed_cache(name, content=b"synthetic"):
     """Hugging Face's cache with one file, as tar packs it."""
     blob, link = tarfile.TarInfo(f"m/blobs/{'ab' * 20}"), tarfile.TarInfo(f"m/snapshots/{'cd' * 20}/{name}")
-    blob.size, link.type, link.linkname = 9, tarfile.SYMTYPE, f"../../blobs/{'ab' * 20}"
+    blob.size, link.type, link.linkname = len(content), tarfile.SYMTYPE, f"../../blobs/{'ab' * 20}"
     with tarfile.open(fileobj=(file := io.BytesIO()), mode="w") as archive:
         archive.addfile(link)
-        archive.addfile(blob, io.BytesIO(noise(9)))
+        archive.addfile(blob, io.BytesIO(content))
     return file.getvalue()
 
 
@@ -541,7 +541,7 @@ def test_it_is_refused_by_a_newer_check(prov, role, name, content, problem):
         ("model", "m", {"model_fold0.txt": b"tree\nversion=v4\n"}),
         ("model", "m", {"m.pt": TORCH, "a.yaml": b"timeout: 60", "b.yaml": b"mean_absolute_error: 0.12"}),
         ("model", "m", {"m.pt": TORCH, "hashes.yaml": f"m.pt: {sha(TORCH)}".encode()}),
-        ("model", "m.tar", packed_cache("model.safetensors")),
+        ("model", "m.tar", packed_cache("model.safetensors", safetensors_bytes())),
     ],
     ids=short,
 )
@@ -606,8 +606,11 @@ def test_bare_json_lines_cannot_show_that_they_are_whole(prov, lines):
         ],
         ("videos", {"1.mp4": mp4_bytes(), "2.webm": written("sound.webm")}, "a lost file: videos/2.webm"),
         *[
-            (role, {name: tar_bytes({inner: noise(9)})}, "packed, so the content of the files inside")
-            for role, name, inner in (("model", "m.nemo", "w.ckpt"), ("videos", "a.tbz2", "a.mkv"))
+            (role, {name: tar_bytes(inner)}, "packed, so the content of the files inside")
+            for role, name, inner in (
+                ("model", "m.nemo", {"w.ckpt": TORCH}),
+                ("videos", "a.tbz2", {"a.mp4": mp4_bytes()}),
+            )
         ],
         ("timeline", b'{\n "layers": 2\n}', "not checked for being a timeline"),
         ("model", {"non_lora.bin": TORCH, "adapter_config.json": {"r": 8}}, "lacks the weights"),
@@ -661,7 +664,7 @@ def zeroed(content, count):
     [
         (mp4_bytes(faststart=False) + box("udta", bytes(2000)), "ends in zeros"),
         (mp4_bytes().replace((8 + 16 * 20).to_bytes(4) + b"mdat", b"\0\0\0\0mdat"), "recorder is stopped"),
-        (zeroed(tar_bytes({"1.mp4": noise(2000), "2.mp4": noise(2000)}), 9000), "ends in zeros"),
+        (zeroed(tar_bytes({"1.h264": noise(2000), "2.h264": noise(2000)}), 9000), "ends in zeros"),
         (zeroed(zstandard.compress(noise(9000)), 2000), "ends in zeros"),
     ],
     ids=short,
@@ -801,7 +804,7 @@ def test_a_folder_needs_the_weights_that_its_other_files_imply(prov, files, lost
         ({"mean.npy": written("array.npy"), "net": noise(99)}, "passes on its hash alone: model/net"),
         (b"weights", "passes on its hash alone: model (plain text)"),
         (gzip.compress(tar_bytes(PAPERS | {"m.pt": TORCH})), "packed, so the content of the files inside"),
-        (lzma.compress(gguf_bytes()[:-1]), "packed, so the content of the files inside"),
+        (lzma.compress(gguf_bytes()), "packed, so the content of the files inside"),
         (gguf_bytes(architecture="clip"), "the model is a CLIP"),
         (typed_gguf("adapter"), "the model is only an adapter"),
     ],

@@ -22,7 +22,8 @@ from .vocabulary import (
     subject_of,
 )
 
-_FOLDER = ("directory", "dir", "folder", "tree")
+_FOLDER = ("directory", "dir", "folder", "tree", "inode/directory")
+_TYPE_KEYS = ("type", "kind", "mime", "mimeType", "mediaType", "mediatype", "media_type")
 _MEMBERS_SAMPLED = 50
 _URL = re.compile(r"[A-Za-z][\w+.-]+://")
 _CAPITALISED = re.compile("[A-Z][A-Za-z]+")
@@ -94,7 +95,8 @@ class JsonObject:
     def _as_declared(self, entry: FileEntry) -> FileEntry:
         """A listing alone will not do for a folder. A slash says so, and still lets an archive pass."""
         members = (self.owner or self).members
-        if not any(str(members.get(key)).lower() in _FOLDER for key in ("type", "kind")):
+        is_flagged = any(members.get(key) is True for key in ("is_dir", "isDir", "isdir", "is_directory"))
+        if not (is_flagged or any(str(members.get(key)).lower() in _FOLDER for key in _TYPE_KEYS)):
             return entry
         if entry.path:
             return entry._replace(path=entry.path.rstrip("/") + "/")

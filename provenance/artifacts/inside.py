@@ -1,0 +1,60 @@
+"""The files inside an archive or a compressed file, each inspected as it would be in a folder."""
+
+import io
+import posixpath
+import stat
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+
+from provenance.common import limits
+from provenance.store import Stream
+
+from .inspection import Inspection
+
+Look = Callable[[str, Stream], Inspection]
+"""Is given a member's name and its bytes."""
+
+_PIECE, _TAIL = 1 << 16, 512
+
+
+class Member(Stream):
+    """The next `size` bytes of another stream."""
+
+    def __init__(self, whole: Stream, size: int) -> None:
+        super().__init__(self._pieces(), size)
+        self._whole, self._end = whole, whole.position + size
+        self._tail = b""
+
+    def ends_in_zeros(self) -> bool:
+        self.skip(self.size)
+        return bool(self._tail) and not any(self._tail)
+
+    def _pieces(self) -> Iterator[bytes]:
+        while piece := self._whole.read(min(_PIECE, self._end - self._whole.position)):
+            self._tail = (self._tail + piece[-_TAIL:])[-_TAIL:]
+            yield piece
+
+    def _discard(self, count: int) -> None:
+        unread = max(0, min(count, self._end - _TAIL - self._whole.position))
+        self._whole.skip(unread)
+        if count > unread:
+            super()._discard(count - unread)
+
+
+def in_zip(data: bytes, look: Look) -> dict[str, Inspection] | None:
+    """None if it is past the limits, encrypted or damaged."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            files = [f for f in archive.infolist() if not (f.is_dir() or stat.S_ISLNK(f.external_attr >> 16))]
+            is_bounded = all(f.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for f in files)
+            if not is_bounded or sum(file.file_size for file in files) > limits.LISTED_UNPACKED_BYTES:
+                return None
+            return {posixpath.normpath(f.filename): look(f.filename, _unzipped(archive, f)) for f in files}
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError):
+        return None
+
+
+def _unzipped(archive: zipfile.ZipFile, file: zipfile.ZipInfo) -> Stream:
+    with archive.open(file) as content:
+        return Stream.of(content.read(file.file_size))

@@ -1,0 +1,80 @@
+"""Packing hides no fault that a folder would show."""
+
+import gzip
+import io
+import zipfile
+
+import pytest
+import zstandard
+from artifact_files import jsonl_bytes, mp4_bytes, tar_bytes, written
+from model_folders import WEIGHTS, weights
+from support import check, noise, write
+
+from provenance.common import limits
+
+PAGE = b"<!DOCTYPE html><title>Sign in</title>"
+LINES = jsonl_bytes([{"n": 1}, {"n": 2}])
+
+
+def zip_bytes(members):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
+PACKERS = {
+    "tar": tar_bytes,
+    "zip": zip_bytes,
+    "tgz": lambda members: gzip.compress(tar_bytes(members)),
+    "tar.zst": lambda members: zstandard.compress(tar_bytes(members)),
+}
+
+
+def verdict_on(prov, run, role, name, content):
+    prov("ingest", "--run", run, f"{role}={write(f'{run}/{name}', content)}")
+    return prov.verdict(run)
+
+
+@pytest.mark.parametrize("ending", PACKERS)
+@pytest.mark.parametrize(
+    ("role", "name", "whole", "broken", "problem"),
+    [
+        ("model", "model.safetensors", WEIGHTS, WEIGHTS[:-1], "is cut short: its tensor data"),
+        ("model", "model.safetensors", WEIGHTS, PAGE, "is a web page"),
+        ("model", "weights.bin", noise(999), bytes(999), "is all zeros"),
+        ("model", "m.onnx", written("inline.onnx"), written("external.onnx"), "lacks external.onnx_data"),
+        ("video", "1.mp4", mp4_bytes(), mp4_bytes()[:-1], "is cut short"),
+        ("transcript", "1.jsonl", LINES, LINES[:-3], "is cut short"),
+        ("transcript", "1.txt", b"user: hello", PAGE, "is a web page"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_each_file_in_an_archive_is_inspected(prov, ending, role, name, whole, broken, problem):
+    def packed(run, content):
+        return verdict_on(prov, run, role, f"a.{ending}", PACKERS[ending]({"README.md": b"#", name: content}))
+
+    assert packed("whole", whole)["qualified"]
+    refusal = check(packed("broken", broken), f"{role}_is_whole")
+    assert refusal["detail"].startswith(f"inside {role}, {name} {problem}") and refusal["newer"]
+
+
+@pytest.mark.parametrize(
+    ("content", "problem"),
+    [(WEIGHTS[:-1], "is cut short"), (mp4_bytes(), "is no model")],
+    ids=["cut", "video"],
+)
+def test_the_file_in_a_compressed_file_is_inspected(prov, content, problem):
+    assert verdict_on(prov, "whole", "model", "m.safetensors.gz", gzip.compress(WEIGHTS))["qualified"]
+    broken = verdict_on(prov, "broken", "model", "m.safetensors.gz", gzip.compress(content))
+    assert check(broken, "model_is_whole")["detail"].startswith(f"model, unpacked, {problem}")
+
+
+@pytest.mark.parametrize("ending", ["tgz", "tar.zst"])
+def test_a_large_compressed_tar_needs_its_shards(prov, monkeypatch, ending):
+    monkeypatch.setattr(limits, "LISTED_ARCHIVE_BYTES", 99)
+    first, second = "m-1-of-2.safetensors", "m-2-of-2.safetensors"
+    whole = verdict_on(prov, "whole", "model", f"a.{ending}", PACKERS[ending](weights(first, second)))
+    assert whole["notes"] == ["packed, so the content of the files inside was not checked in full: model"]
+    short = verdict_on(prov, "short", "model", f"a.{ending}", PACKERS[ending](weights(first)))
+    assert check(short, "every_shard_bound")["detail"] == f"model lacks {second}"
