@@ -13,7 +13,7 @@ from provenance.store import Stream
 
 from .ends import ENDS_IN_ZEROS
 from .hub_cache import as_snapshots
-from .inside import Look, Member
+from .inside import Look, Member, Seen
 from .inspection import Inspection
 from .reading import TOO_MANY_PARTS, MalformedError, require, take
 
@@ -54,7 +54,7 @@ def read_tar(stream: Stream, look: Look | None = None) -> dict[str, Any]:
     extension = b""
     names: list[str] = []
     links: dict[str, str] = {}
-    inside: dict[str, Inspection] = {}
+    inside: dict[str, Seen] = {}
     is_zeroed = False
     for _ in range(limits.CONTAINER_PARTS):
         block = take(stream, _BLOCK, "its next tar header or end mark")
@@ -94,7 +94,9 @@ def read_tar(stream: Stream, look: Look | None = None) -> dict[str, Any]:
         content = Member(stream, size)
         if look and member.isreg() and len(inside) <= limits.LISTED_MEMBERS:
             is_sparse = member.issparse() or "GNUSparseFile" in member.name
-            inside[posixpath.normpath(name)] = Inspection("other") if is_sparse else look(name, content)
+            inside[posixpath.normpath(name)] = (
+                (Inspection("other"), size) if is_sparse else look(name, content)
+            )
         is_zeroed = content.ends_in_zeros()
         stream.skip(end + -size % _BLOCK - stream.position)
     return {"uncertainty": TOO_MANY_PARTS}

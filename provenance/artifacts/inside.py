@@ -12,8 +12,9 @@ from provenance.store import Stream
 
 from .inspection import Inspection
 
-Look = Callable[[str, Stream], Inspection]
-"""Is given a member's name and its bytes."""
+Seen = tuple[Inspection, int]
+Look = Callable[[str, Stream], Seen]
+"""Is given a member's name and its bytes, and returns its inspection and its size."""
 
 _PIECE, _TAIL = 1 << 16, 512
 
@@ -42,7 +43,7 @@ class Member(Stream):
             super()._discard(count - unread)
 
 
-def in_zip(data: bytes, look: Look) -> dict[str, Inspection] | None:
+def in_zip(data: bytes, look: Look) -> dict[str, Seen] | None:
     """None if it is past the limits, encrypted or damaged."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:

@@ -11,7 +11,7 @@ _ERROR_KEYS |= {"error_summary", "__type", "title"}
 _STATUS_KEYS = {"code", "status", "statuscode", "status_code", "type", "success", "ok", "path", "error_code"}
 _STATUS_KEYS |= {"timestamp", "request_id", "requestid", "documentation_url", "object", "param", "details"}
 _STATUS_KEYS |= {"instance", "traceid", "trace_id", "kind", "apiversion", "metadata", "reason"}
-_STATUS_KEYS |= {"jsonrpc", "id", "help", "help_url", "context_info"}
+_STATUS_KEYS |= {"jsonrpc", "id", "help", "help_url", "context_info", "errortype", "stacktrace"}
 _KNOWN_KEYS = _ERROR_KEYS | _STATUS_KEYS
 _TELLING_LINES = 2
 # An answer that is still inside its error where the sample ends, as when it quotes a page.

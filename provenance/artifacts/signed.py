@@ -1,5 +1,6 @@
 """Inspects content that begins with the signature of a known format."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,7 +11,7 @@ from provenance.store import Stream
 
 from . import signatures
 from .ends import VIDEO_ZEROS
-from .inside import Look
+from .inside import Look, Seen
 from .inspection import Inspection, Inspectors, Request
 from .reading import MalformedError
 from .zeros import BLOCK, Zeros
@@ -20,6 +21,8 @@ _CODED = ("mp4", "matroska", "avi", "ogg", "gif", "seven_zip", "zstd", "lz4")
 # Their checksums are tested, which says more than zeros do.
 _UNPACKED = ("gzip", "lzma", "joblib")
 _PACKED = (*signatures.COMPRESSIONS, *_UNPACKED)
+# What may say which files a model needs.
+_SETTINGS = re.compile(r"(?:config|index(?:\.\w+)?|modules)\.json$")
 _QUICK = ("gzip", "zstd")
 _TOO_LARGE = "the tar inside is too large to follow on every check"
 
@@ -57,13 +60,15 @@ def inspect(name: str, stream: Stream, request: Request, inspectors: Sequence[In
     return replace(found, uncertainty=found.uncertainty or held.uncertainty)
 
 
-def _look_at_member(is_text: bool, name: str, member: Stream) -> Inspection:
+def _look_at_member(is_text: bool, name: str, member: Stream) -> Seen:
     """Nothing inside is unpacked again, so the work is bounded by the archive's own limits."""
     from . import inspect
 
     if (format := signatures.format_of(member.peek(signatures.HEAD_BYTES))) in _PACKED:
-        return Inspection(format)
-    return inspect(member, Request(text=is_text and name.endswith((".json", ".jsonl", ".ndjson"))))
+        return Inspection(format), member.size
+    keep = bool(_SETTINGS.search(name))
+    text = keep or (is_text and name.endswith((".json", ".jsonl", ".ndjson")))
+    return inspect(member, Request(text, keep)), member.size
 
 
 def _one_file(stream: Stream, compression: str, look: Look) -> Inspection:

@@ -1,12 +1,13 @@
 """Why the bytes of a binding are not there, and how to bring them back."""
 
+from provenance.common.names import some
 from provenance.model.entries import purge_reason
 from provenance.model.records import Binding
 
 from . import advice
 from .case import Case
 from .evidence import Evidence
-from .verdict import Outcome
+from .verdict import Outcome, Status
 
 
 def judge_absence(binding: Binding, digest: str, case: Case, evidence: Evidence) -> Outcome:
@@ -24,3 +25,12 @@ def judge_absence(binding: Binding, digest: str, case: Case, evidence: Evidence)
         detail = f"{observed.path} {finding}" + (f": {observed.why}" if observed.why else "")
         return "mismatch", detail, advice.store_original()
     return "missing", "no such bytes are stored", advice.store_bytes(binding)
+
+
+def judge_absent_members(binding: Binding, members: dict[str, str], evidence: Evidence) -> Outcome:
+    unmet = [(name, state) for name, d in members.items() if (state := evidence.readings[d].state) != "ok"]
+    states = {state for _, state in unmet}
+    status: Status = "corrupt" if "corrupt" in states else "missing" if "missing" in states else "withheld"
+    named = [f"{name} is {'purged' if members[name] in evidence.purged else state}" for name, state in unmet]
+    mend = "" if status == "withheld" else advice.store_bytes(binding)
+    return status, f"in this folder, {some(named)}", mend

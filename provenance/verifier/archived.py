@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from provenance.artifacts import Inspection
+from provenance.artifacts.hub_cache import as_snapshots
 from provenance.common.names import some
 
 from . import advice
@@ -19,7 +20,6 @@ from .file_names import (
 )
 from .files import File, unparsed
 from .folders import folder_problems, is_office_document, member_problems
-from .indexes import external_files
 from .kinds import PACKINGS, is_text, is_weights, sort_of
 from .promises import broken_promise
 from .verdict import Check, Verdict
@@ -36,12 +36,16 @@ def check_archives(files: list[File], case: Case, verdict: Verdict) -> list[File
         check = f"{file.role}_is_whole"
         if any(made.name == check and not made.passed for made in verdict.checks):
             continue
-        if problem := _lack(file) or _fault_inside(file):
+        read = _read_files(file)
+        if problem := _lack(file) or _fault_inside(file, read) or _fault_unpacked(file):
             verdict.checks[:] = [made for made in verdict.checks if made.name != check]
             verdict.checks.append(Check(check, False, problem, advice.amend(case.run, file.role), newer=True))
             continue
         unchecked.append(file.path)
-        packed[file.role].append(file)
+        if read and not file.tree:
+            inside += read
+        else:
+            packed[file.role].append(file)
     for role, archives in packed.items():
         # The archives of a folder may share the shards out, so it takes the names in all of them.
         listed = [archive.inspection.members for archive in archives]
@@ -73,38 +77,46 @@ def _lack(file: File) -> str | None:
     return f"{file.role} is an archive with no {'weights' if sort == 'model' else sort}, {held}{_NOT_COUNTED}"
 
 
-def _fault_inside(archive: File) -> str | None:
-    """The files that could be read are judged as those of a folder are."""
-    role, inside = archive.role, archive.inspection.inside
-    if not inside or is_office_document(archive) or _is_one_model_file(tuple(inside)):
-        return None
-    if "" in inside:
-        file = archive._replace(
-            name=COMPRESSED.sub("", archive.name), inspection=inside[""], was_parsed=False
-        )
-        is_judged = not file.tree or holds_data(role, file.name)
-        problem = is_judged and (file.inspection.problem or broken_promise(file))
-        return f"{archive.path}, unpacked, {problem}" if problem else None
-    # Their digests are not known, and their names tell them apart as well.
-    tree = {name: name for name in inside}
+def _read_files(archive: File) -> list[File]:
+    """The files inside, if they were read and are files in their own right."""
+    role, inside = archive.role, archive.inspection.inside or {}
+    if "" in inside or is_office_document(archive) or _is_one_model_file(tuple(inside)):
+        return []
+    # They were not hashed one by one, so their places tell them apart.
+    tree = {name: f"{archive.digest}/{name}" for name in as_snapshots(inside)}
     files = []
-    for name, found in inside.items():
+    for name, place in tree.items():
+        found, size = inside[name]
         was_parsed = is_text(role) and name.endswith((".json", ".jsonl", ".ndjson"))
-        files.append(File(role, name, name, found if was_parsed else unparsed(found), tree, was_parsed))
+        files.append(
+            File(role, name, place, found if was_parsed else unparsed(found), tree, was_parsed, size)
+        )
+    return files
+
+
+def _fault_inside(archive: File, files: list[File]) -> str | None:
+    """They are judged as those of a folder are."""
     problems = [
         f"{file.name} {problem}"
         for file in files
-        if holds_data(role, file.name)
+        if holds_data(file.role, file.name)
         and (problem := "is empty" if file.inspection.format == "empty" else file.inspection.problem)
     ]
-    problems = problems or (member_problems if archive.tree else folder_problems)(role, files)
-    problems = problems or [
-        f"{file.name} lacks {name}, which holds its weights"
-        for file in files
-        for name in external_files(file)
-        if name not in tree and sort_of(role) == "model" and not archive.tree
-    ]
+    if files and not problems:
+        problems = (member_problems if archive.tree else folder_problems)(archive.role, files)
     return f"inside {archive.path}, {some(problems, 3)}" if problems else None
+
+
+def _fault_unpacked(packed: File) -> str | None:
+    """Of a compressed file that is no tar."""
+    found, _ = (packed.inspection.inside or {}).get("", (None, 0))
+    if not found and packed.inspection.is_plain_text and not is_text(packed.role):
+        found = Inspection("other", looks_like=packed.inspection.looks_like)
+    name = COMPRESSED.sub("", packed.name)
+    if not found or (packed.tree and not holds_data(packed.role, name)):
+        return None
+    problem = found.problem or broken_promise(packed._replace(name=name, inspection=found, was_parsed=False))
+    return problem and f"{packed.path}, unpacked, {problem}"
 
 
 def _needs_a_model(path: str) -> bool:

@@ -1,12 +1,12 @@
 """The status of each binding, given the evidence."""
 
-from provenance.common.names import byte_size, counted, some
+from provenance.common.names import byte_size, counted
 from provenance.model.records import Binding
 
 from . import advice
 from .case import Case
 from .evidence import Evidence
-from .verdict import BindingResult, Outcome, Status
+from .verdict import BindingResult, Outcome
 
 
 def judge_bindings(case: Case, evidence: Evidence) -> list[BindingResult]:
@@ -41,8 +41,10 @@ def _content(binding: Binding, digest: str, case: Case, evidence: Evidence) -> O
     size = reading.size
     if digest in evidence.trees:
         members = evidence.trees[digest]
-        if fault := _members(binding, members, evidence):
-            return fault
+        if any(evidence.readings[member].state != "ok" for member in members.values()):
+            from .absences import judge_absent_members
+
+            return judge_absent_members(binding, members, evidence)
         size = sum(evidence.readings[member].size for member in members.values())
         detail = f"{counted(len(members), 'file')}, {byte_size(size)}"
     elif binding.kind == "tree":
@@ -62,17 +64,3 @@ def _content(binding: Binding, digest: str, case: Case, evidence: Evidence) -> O
     if binding.path in case.history.changed_files.get(digest, ()):
         detail += f", though {binding.path} itself differed"
     return "ok", detail, ""
-
-
-def _members(binding: Binding, members: dict[str, str], evidence: Evidence) -> Outcome | None:
-    unmet = [(name, state) for name, d in members.items() if (state := evidence.readings[d].state) != "ok"]
-    status: Status
-    for status in ("corrupt", "missing", "withheld"):
-        if any(state == status for _, state in unmet):
-            named = [
-                f"{name} is {'purged' if members[name] in evidence.purged else state}"
-                for name, state in unmet
-            ]
-            mend = "" if status == "withheld" else advice.store_bytes(binding)
-            return status, f"in this folder, {some(named)}", mend
-    return None

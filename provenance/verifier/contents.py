@@ -103,8 +103,12 @@ def _may_be_one_of_several(file: File) -> bool:
     """A lone `.bin` of no known format can only tell by a number in its name that it has siblings."""
     if file.inspection.format == "other" and not file.tree and re.fullmatch(r"\D*\.bin", file.name):
         return False
-    is_part = "-of-" in file.name or file.inspection.format in _MAY_BE_WEIGHTS or describes_a_model(file.name)
-    return is_part or "model" in (sort_of(file.role), _SORT_OF_FORMAT.get(file.inspection.format))
+    is_part = (
+        re.search(r"of[-_]?[\d?]|-of-", file.name)
+        or file.inspection.format in _MAY_BE_WEIGHTS
+        or describes_a_model(file.name)
+    )
+    return bool(is_part) or "model" in (sort_of(file.role), _SORT_OF_FORMAT.get(file.inspection.format))
 
 
 def _refusal(role: str, files: list[File], checked: list[File], case: Case) -> Check | None:

@@ -21,11 +21,13 @@ class File(NamedTuple):
     name: str
     """Its name in a tree, or its declared path."""
     digest: str
+    """Inside an archive, its place there, or nothing if only its name was read."""
     inspection: Inspection
     tree: Members
     """All the files of its folder. Empty if it is bound on its own."""
     was_parsed: bool
     """Whether this run needs it read as JSON."""
+    size: int = 0
     is_whole_json: bool = False
     """Whether it is named as JSON, and is."""
 
@@ -65,12 +67,14 @@ def files_of(role: str, digest: str, case: Case, evidence: Evidence) -> Iterator
         is_strict = sort_of(role) == "model" and (not tree or describes_a_model(name))
         is_faulty = re.search(_BAD_JSON if is_strict else "cut short", found.problem or "")
         is_other = is_strict and found.format == "other"
-        is_read = sort_of(role) or evidence.readings[member].size <= limits.NAMED_JSON_BYTES
-        is_json = is_named_json(name) and bool(is_read)
+        size = evidence.readings[member].size
+        is_json = is_named_json(name) and bool(sort_of(role) or size <= limits.NAMED_JSON_BYTES)
         if is_json and not was_parsed and (is_faulty or is_other or found.is_compression_broken):
             was_parsed, found = True, replace(found, is_newer=True)
         is_whole = is_json and found.format == "json" and not found.problem
-        yield File(role, name, member, found if was_parsed else unparsed(found), tree, was_parsed, is_whole)
+        yield File(
+            role, name, member, found if was_parsed else unparsed(found), tree, was_parsed, size, is_whole
+        )
 
 
 def unparsed(found: Inspection) -> Inspection:

@@ -11,7 +11,6 @@ from provenance.artifacts import stand_ins
 from provenance.common.names import some
 
 from .case import Case
-from .evidence import Evidence
 from .file_names import is_bookkeeping, may_be_weights
 from .files import File
 from .folders import has_weights, is_hollow
@@ -58,32 +57,32 @@ class Lack(NamedTuple):
     """Whether the model cannot do without it. If it may, the verdict only says so."""
 
 
-def lacks(files: list[File], case: Case, evidence: Evidence) -> Iterator[Lack]:
+def lacks(files: list[File], case: Case) -> Iterator[Lack]:
     folders: dict[str, dict[str, File]] = defaultdict(dict)
     for file in files:
         if file.tree and sort_of(file.role) == "model" and not is_bookkeeping(file.name):
             folders[file.role][file.name] = file
     for role, members in folders.items():
-        folder = _ModelFolder(members, case, evidence)
+        folder = _ModelFolder(members, case)
         yield from (Lack(f"{role} lacks {what}", is_sure) for what, is_sure in folder.lacks())
     if not folders:
-        yield from _listed_lacks(files, case, evidence)
+        yield from _listed_lacks(files, case)
 
 
-def _listed_lacks(files: list[File], case: Case, evidence: Evidence) -> Iterator[Lack]:
+def _listed_lacks(files: list[File], case: Case) -> Iterator[Lack]:
     """A manifest may list a model's folder file by file. It may also leave the weights out on purpose."""
     listed = {f.name: f for f in files if f.name and not f.tree and f.role not in case.run.own_roles}
     if not any(map(is_a_models_settings, listed.values())):
         return
     tree = {name: file.digest for name, file in listed.items()}
     members = {name: file._replace(role="model", tree=tree) for name, file in listed.items()}
-    for what, _ in _ModelFolder(members, case, evidence).lacks():
+    for what, _ in _ModelFolder(members, case).lacks():
         yield Lack(f"its manifest does not list {what}", False)
 
 
 class _ModelFolder:
-    def __init__(self, files: dict[str, File], case: Case, evidence: Evidence) -> None:
-        self._files, self._evidence = files, evidence
+    def __init__(self, files: dict[str, File], case: Case) -> None:
+        self._files = files
         self._roles = [f"_{role}_" for role, binding in case.run.bindings.items() if binding.expected]
         self._has_another_model = sum(is_weights(role.strip("_")) for role in self._roles) > 1
         self._names = sorted(files)
@@ -109,7 +108,7 @@ class _ModelFolder:
             if base in _CONFIGS:
                 yield from self._configured(home, file)
             elif (start := _described(file)) and not _any_starts(self._weights, start):
-                # These graphs may hold their own weights.
+                # Where they were not read, these graphs may hold their own weights.
                 yield _lack_of_weights(file, is_sure=base not in ("saved_model.pb", "model.mlmodel"))
             elif WHOLE_MODEL.fullmatch(base.removeprefix("adapter_")) and has_no_tensors(file):
                 yield Lack(f"any weights in {some([name])}", not self._usual_weights(home))
@@ -182,7 +181,7 @@ class _ModelFolder:
         usual, described = self._usual_weights(home), f"that {some([config.name])} describes"
         # Weights of a usual name are the model. Others may lie in a subfolder, or under another role.
         names = self._beside[home] if usual else _starting(self._weights, posixpath.join(home, ""))
-        bits = sum(8 * self._evidence.readings[self._files[name].digest].size for name in names)
+        bits = sum(8 * self._files[name].size for name in names)
         if bits < (least := _embedding_size(settings)):
             is_spare = self._is_adapted(home) or (not usual and self._has_another_model)
             yield Lack(f"most of the weights {described}: its embedding alone has {least:,}", not is_spare)
@@ -232,7 +231,7 @@ def _described(file: File) -> str | None:
     is_beside_its_state = name.endswith(".index") and posixpath.join(home, "checkpoint") in file.tree
     if is_beside_its_state or _TENSORFLOW_INDEX.fullmatch(name):
         return file.name.removesuffix("index") + "data-"
-    if name == "saved_model.pb":
+    if name == "saved_model.pb" and file.inspection.format != "saved_model":
         return posixpath.join(home, "variables/")
     if file.name.endswith("com.apple.CoreML/model.mlmodel"):
         return f"{home}/weights/"

@@ -53,7 +53,9 @@ def _unaccounted(files: list[File], sets: list[ShardSet]) -> list[str]:
     """Whole files that may be what is left of a model. It takes a description or a usual name to say no."""
     own = [file for file in files if file.tree and file.digest and is_weights(file.role)]
     weights = [file for file in own if file.inspection.format not in ("other", "json") and has_weights(file)]
-    anchors = [file for file in own if is_a_models_settings(file) or named_parts(file)]
+    anchors = [
+        file for file in own if is_a_models_settings(file) or named_parts(file) or external_files(file)
+    ]
     anchors += [file for file in weights if USUAL_WEIGHTS.fullmatch(file.base_name)]
     # These have checks or notes of their own.
     anchors += [found.file for found in sets]

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from provenance.common.names import some
+from provenance.store import is_digest
 
 from . import advice
 from .case import Case
@@ -43,7 +44,8 @@ def check_shards(files: list[File], case: Case, evidence: Evidence, verdict: Ver
     for file, needed, _, renamed in sets:
         wanted = [name for name in needed if name not in renamed]
         absent = [name for name in wanted if name not in file.tree] if file.tree else _short_of(wanted, loose)
-        is_older = file.digest and _KNOWN_TO_0_1_0.search(file.name) and (file.tree or not indexed(file))
+        is_known = is_digest(file.digest) and _KNOWN_TO_0_1_0.search(file.name)
+        is_older = is_known and (file.tree or not indexed(file))
         (older if is_older else newer).append(f"{file.role} lacks {some(absent)}" if absent else "")
     newer += numbering_gaps(files)
     newer += _twins(files, sets)
@@ -55,7 +57,7 @@ def check_shards(files: list[File], case: Case, evidence: Evidence, verdict: Ver
     ]
     newer += _external_data(files, case, evidence)
     newer += [f"{f.role} has no data in {some([f.name])}" for f in files if _is_hollow_shard(f, named)]
-    for lack, is_sure in lacks(files, case, evidence):
+    for lack, is_sure in lacks(files, case):
         (newer if is_sure else verdict.notes).append(lack)
     verdict.notes += shard_notes(files, sets)
     weights = [file for file in files if is_weights(file.role) and may_be_weights(file.name)]
@@ -156,6 +158,7 @@ def _external_data(files: list[File], case: Case, evidence: Evidence) -> Iterato
     """An ONNX model, or the metadata of a distributed checkpoint, names the files that hold its weights."""
     hollow = {file.digest for file in files if is_hollow(file)}
     loose: dict[str, list[tuple[str, str]]] = defaultdict(list)
+    sizes = {file.digest: file.size for file in files}
     for binding in case.run.bindings.values():
         if binding.expected in evidence.readings:
             home, name = posixpath.split(binding.path or "")
@@ -167,12 +170,11 @@ def _external_data(files: list[File], case: Case, evidence: Evidence) -> Iterato
             # A file that is bound directly is recorded without its folder.
             beside = [d for place, d in loose[base] if place == home or not place or "/" not in file.name]
             digests = beside if not file.tree else [file.tree[name]] if name in file.tree else []
-            readings = [evidence.readings[digest] for digest in digests]
             unfilled += [name] if digests and hollow.issuperset(digests) else []
-            if not readings:
+            if not digests:
                 yield f"{file.role} lacks {some([name])}, which holds its weights"
-            elif all(reading.state == "ok" and reading.size < needed for reading in readings):
-                yield f"{file.role} needs {needed:,} bytes of {some([name])}, which has {readings[0].size:,}"
+            elif all(sizes.get(digest, needed) < needed for digest in digests):
+                yield f"{file.role} needs {needed:,} bytes of {some([name])}, which has {sizes[digests[0]]:,}"
             else:
                 yield ""
         # ONNX may keep each tensor in a file of its own, and one tensor may well be zeros.

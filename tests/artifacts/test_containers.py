@@ -43,7 +43,7 @@ def cuts(data, first=32):
         *(("zipped.pt", "zip"), *((f"legacy_{n}.pt", "pytorch") for n in (1, 2, 4))),
         *(("inline.onnx", "onnx"), ("external.onnx", "onnx"), ("array.npy", "npy"), ("arrays.npz", "zip")),
         *(("old.h5", "hdf5"), ("new.h5", "hdf5"), ("table.parquet", "parquet"), ("table.arrow", "arrow")),
-        ("lz4.joblib", "lz4"),
+        *(("lz4.joblib", "lz4"), ("variable.pb", "saved_model")),
     ],
 )
 def test_every_cut_is_seen(name, format):
@@ -258,3 +258,18 @@ def test_a_run_of_zeros_is_seen_however_the_bytes_arrive(chunk):
 
     assert doubt((1 << 16) - 1) is None
     assert "a long run of zeros" in doubt(1 << 16)
+
+
+def test_a_lost_ogg_page_is_seen():
+    pages = written("video.ogv").split(b"OggS")
+    assert glanced(b"OggS".join(pages)).uncertainty is None
+    assert (
+        glanced(b"OggS".join([*pages[:-2], pages[-1]])).uncertainty
+        == "the numbers of its Ogg pages have a gap"
+    )
+
+
+def test_a_series_of_zips_may_not_end_inside_one():
+    one = written("zipped.pt").replace(b"zipped/", b"archiv/").replace(b"archiv/", b"archive/", 1)
+    assert "a series of ZIPs" in glanced(one * 3).uncertainty
+    assert glanced((one * 3)[:-99]).problem.startswith("is cut short")

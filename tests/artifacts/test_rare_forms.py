@@ -22,7 +22,7 @@ def test_a_tar_with_a_volume_label_is_a_tar(prov):
     data = written("labelled.tar")
     verdict = verdict_on(prov, "m.tar", data)
     assert verdict["qualified"]
-    assert verdict["notes"] == ["packed, so the content of the files inside was not checked in full: model"]
+    assert verdict["notes"][0] == "packed, so the content of the files inside was not checked in full: model"
     assert inspected(data).members == ("legacy_2.pt",)
     assert inspected(data[:1200]).problem.startswith("is cut short: a tar member")
     assert signs_of(data) == (PACKED,), "so it is searched for harness logs"

@@ -43,7 +43,6 @@ def verdict_on(prov, run, role, name, content):
         ("model", "model.safetensors", WEIGHTS, WEIGHTS[:-1], "is cut short: its tensor data"),
         ("model", "model.safetensors", WEIGHTS, PAGE, "is a web page"),
         ("model", "weights.bin", noise(999), bytes(999), "is all zeros"),
-        ("model", "m.onnx", written("inline.onnx"), written("external.onnx"), "lacks external.onnx_data"),
         ("video", "1.mp4", mp4_bytes(), mp4_bytes()[:-1], "is cut short"),
         ("transcript", "1.jsonl", LINES, LINES[:-3], "is cut short"),
         ("transcript", "1.txt", b"user: hello", PAGE, "is a web page"),
@@ -78,3 +77,29 @@ def test_a_large_compressed_tar_needs_its_shards(prov, monkeypatch, ending):
     assert whole["notes"] == ["packed, so the content of the files inside was not checked in full: model"]
     short = verdict_on(prov, "short", "model", f"a.{ending}", PACKERS[ending](weights(first)))
     assert check(short, "every_shard_bound")["detail"] == f"model lacks {second}"
+
+
+@pytest.mark.parametrize("ending", PACKERS)
+@pytest.mark.parametrize(
+    ("kept", "lost"),
+    [
+        ({"m.onnx": written("external.onnx")}, {"external.onnx_data": written("external.onnx_data")}),
+        (
+            {"model.safetensors.index.json": b'{"weight_map": {"a": "a.safetensors", "b": "b.safetensors"}}'}
+            | weights("a.safetensors"),
+            weights("b.safetensors"),
+        ),
+    ],
+    ids=["graph", "index"],
+)
+def test_an_archive_needs_the_files_that_its_own_name(prov, ending, kept, lost):
+    assert verdict_on(prov, "whole", "model", f"a.{ending}", PACKERS[ending](kept | lost))["qualified"]
+    short = verdict_on(prov, "short", "model", f"a.{ending}", PACKERS[ending](kept))
+    assert check(short, "every_shard_bound")["detail"].startswith(f"model lacks {next(iter(lost))}")
+
+
+def test_compressed_text_is_held_to_the_name_inside(prov):
+    verdict = verdict_on(prov, "r", "model", "m.gguf.gz", gzip.compress(b'{"layers": 2}'))
+    assert (
+        check(verdict, "model_is_whole")["detail"] == "model, unpacked, is named as GGUF, but is plain text"
+    )

@@ -103,7 +103,7 @@ def missing_file(prov):
     return {"FILE": write("elsewhere/result.txt", DATA)}
 
 
-@scenario("bindings._members: store_bytes", "logs")
+@scenario("absences.judge_absent_members: store_bytes", "logs")
 def corrupt_member(prov):
     prov("ingest", "--run", "r", f"logs={write('logs/a.txt', DATA).parent}")
     prov.damage(sha(DATA))
@@ -259,7 +259,7 @@ def binds_nothing(prov):
     return {"ROLE": "result", "PATH": write("result.txt", DATA)}
 
 
-@scenario("decide._execution: run_again", "command_succeeded")
+@scenario("execution._execution: run_again", "command_succeeded")
 def crashed(prov):
     prov("run", "r", "--output", "result=out.txt", "--", "false", code=None)
     return {"OPTIONS": ["--output", "result=out.txt"], "COMMAND": ["touch", "out.txt"]}
@@ -279,13 +279,13 @@ def claim_from_a_file_that_was_replaced(prov):
     prov("ingest", "--run", "r", f"result={write('b.json', {'n': 2})}", "--amend", "r", "--reason", "Typo")
 
 
-@scenario("decide._copied_execution: run_again", "command_succeeded")
+@scenario("execution._copied_execution: run_again", "command_succeeded")
 def crash_kept_as_a_claim(prov):
     plain(prov, "--claim", 'execution={"watched": [], "faults": ["it was interrupted"]}')
     return {"OPTIONS": ["--output", "result=out.txt"], "COMMAND": ["touch", "out.txt"]}
 
 
-@scenario("decide._logs: run_again_with_logs", "log_is_an_output")
+@scenario("execution._logs: run_again_with_logs", "log_is_an_output")
 def log_of_another_attempt(prov):
     log = write_log(inspect_log(), "eval")
     prov("run", "r", "--output", "result=out.txt", "--", "touch", "out.txt")

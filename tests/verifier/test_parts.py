@@ -184,3 +184,13 @@ def test_an_export_in_two_halves_needs_both(prov, lost):
         gap(judged(prov, "short", without(files, lost)))
         == f"model lacks the {lost} that config.json describes"
     )
+
+
+def test_a_saved_model_needs_its_variables_if_it_has_any(prov):
+    variables = {"variables/variables.index": b"\0\1", "variables/variables.data-00000-of-00001": b"\0\1"}
+    graph = {"saved_model.pb": written("variable.pb")}
+    assert judged(prov, "whole", graph | variables)["qualified"]
+    assert (
+        gap(judged(prov, "short", graph)) == "model lacks variables/variables.index, which holds its weights"
+    )
+    assert judged(prov, "frozen", {"saved_model.pb": written("constant.pb")})["qualified"]

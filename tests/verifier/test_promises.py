@@ -176,6 +176,19 @@ def short(value):
         ("dataset", "d.parquet", PAGE, "is named as Parquet, but is a web page"),
         ("model", "m", PAPERS | {"model.safetensors": PAGE}, "model.safetensors is a web page"),
         ("model", "m", PAPERS, "model is a folder with no weights"),
+        ("sd", "sd.ckpt", PAGE, "sd is a web page, not what its name or role says"),
+        ("forest", "f.joblib", b"Entry not found", "is an error message, not what its name or role says"),
+        ("transcript_en", "t.srt", PAGE, "is a web page, not what its name or role says"),
+        ("best", "best.pt", bytes(5000) + noise(99), "is named as a PyTorch checkpoint, but is unrecognised"),
+        ("llama", "l.tar.gz", gzip.compress(tar_bytes({"w": noise(99)}))[:-9], "gzip stream is cut short"),
+        ("forest", "f.pkl", pickle.dumps({"w": [1, 2] * 20})[:-9], "does not end with a pickle's STOP"),
+        *[
+            ("video", f"v.{ending}", noise(99), "is named as")
+            for ending in ("mts", "3gp", "f4v", "asf", "ogg")
+        ],
+        ("videos", "v", {"1.png": noise(9), "2.png": noise(9, "2"), "3.png": b""}, "3.png is empty"),
+        ("transcripts", "t", {"1.txt": b"", "metadata.json": b'{"n": 1}'}, "is a folder with no transcript"),
+        ("transcript", "t.txt", b"Script started on 2026\n\x1b[31mError: no key\x1b[0m\n", "is an error"),
         ("model", "m", {"a.npy": written("array.npy"), "weights": PAGE}, "weights is a web page"),
         ("model", "m", {"AUTHORS": b"Synthetic", "demo.gif": written("video.gif")}, "with no weights"),
         ("model", "m.bin", b"404 Not Found\r\nnginx\r\n", "is an error message"),
@@ -693,6 +706,7 @@ def test_a_role_that_names_a_list_may_still_be_a_folder(prov, role, path, is_lis
 @pytest.mark.parametrize(
     "declared",
     [
+        {"reset_manifest": {"is_dir": True, "sha256": sha(SUMS)}},
         {"manifest": {"harness_sha256": sha(SUMS)}},
         {"files": {"out/checksums": {"type": "directory", "sha256": sha(SUMS)}}},
         {"reset_manifest": {"type": "directory", "sha256": sha(SUMS)}},
@@ -946,3 +960,13 @@ def test_a_packed_model_is_judged_alike_when_another_run_has_it_parsed(prov, con
     prov("ingest", "--run", "other", "transcript=packed")
     together = {run["id"]: run["qualified"] for run in prov.json("verify", "--all", code=1)["runs"]}
     assert together["r"] == alone == content.startswith(b"\x1f")
+
+
+@pytest.mark.parametrize("content", [b'{"learner":{"trees":[1]}}', b"tree\nversion=v4\nnum_class=1\n"])
+def test_boosted_trees_are_weights_under_any_name(prov, content):
+    assert verdict_on(prov, "model", "m", {"README.md": b"# Synthetic", "fold_a.txt": content})["qualified"]
+
+
+def test_a_folder_of_transcripts_needs_the_shards_that_their_names_count(prov):
+    verdict = verdict_on(prov, "transcripts", "t", {f"shard_{n}_of_3.jsonl": LINES for n in (0, 2)})
+    assert check(verdict, "every_shard_bound")["detail"] == "transcripts lacks shard_1_of_3.jsonl"

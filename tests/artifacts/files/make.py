@@ -1,11 +1,12 @@
 """Writes the synthetic files beside it with the real tools, which the tests then do not need.
 
-Needs ffmpeg, and `pip install torch onnx pyarrow h5py joblib lz4`.
+Needs ffmpeg, and `pip install torch onnx pyarrow h5py joblib lz4 tensorflow-cpu`.
 Name the parts to run: python make.py videos tables
 """
 
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from unittest import mock
 
@@ -19,6 +20,21 @@ def videos():
     subprocess.run([*source, "-frames:v", "0", HERE / "frameless.avi"], check=True)
     for ending in ("webm", "avi"):
         (HERE / f"piped.{ending}").write_bytes(subprocess.check_output([*source, "-f", ending, "-"]))
+
+
+def saved_models():
+    import tensorflow as tf
+
+    def times(weight):
+        return lambda x: weight * x
+
+    for name, weight in {"variable": tf.Variable(2.0), "constant": 2.0}.items():
+        module = tf.Module()
+        module.weight = weight
+        module.double = tf.function(times(weight), input_signature=[tf.TensorSpec([])])
+        with tempfile.TemporaryDirectory() as folder:
+            tf.saved_model.save(module, folder)
+            (HERE / f"{name}.pb").write_bytes(Path(folder, "saved_model.pb").read_bytes())
 
 
 def sounds():
