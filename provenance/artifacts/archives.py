@@ -11,7 +11,7 @@ from provenance.common import limits
 from provenance.common.compression import CompressionError, gunzip, unxz, unzlib, zstd_blocks
 from provenance.store import Stream
 
-from .ends import ENDS_IN_ZEROS
+from .ends import ENDS_IN_ZEROS, lacks
 from .hub_cache import as_snapshots
 from .inside import Look, Member, Seen
 from .inspection import Inspection
@@ -38,13 +38,15 @@ _POINTER_BYTES, _NPY_HEADER_BYTES = range(129, 141), 128
 EMPTY_PICKLE = re.compile(
     rb"\x80.(?:\x95.{8})?(?:[N)}\]]|.{1,2}collections.{1,4}OrderedDict.{1,3}\)R)(?:\x94|q.)?\.", re.DOTALL
 )
+_PICKLE = re.compile(rb"\x80[\2-\5]")
 _LZ4_FRAME, _LZ4_MAGIC = "an LZ4 frame", b"\x04\x22\x4d\x18"
 _LZ4_DICTIONARY, _LZ4_SUM, _LZ4_SIZE, _LZ4_BLOCK_SUMS = 1, 4, 8, 16
 
 
-def has_content(name: str, size: int) -> bool:
-    """Whether an archive's member may be more than a Git LFS pointer, or the header of an empty array."""
-    if _LARGE_FILE.fullmatch(name.lower()) and size in _POINTER_BYTES:
+def has_content(name: str, size: int, is_among_large: bool = False) -> bool:
+    """Whether an archive's member may be more than a Git LFS pointer, an error, or an empty array."""
+    is_tiny = size in _POINTER_BYTES or (is_among_large and size < _POINTER_BYTES.start)
+    if is_tiny and _LARGE_FILE.fullmatch(name.lower()):
         return False
     return size > 0 and not (name.endswith(".npy") and size == _NPY_HEADER_BYTES)
 
@@ -111,7 +113,7 @@ def is_joblib(head: bytes) -> bool:
     if head.startswith(b"ZF"):
         return True
     try:
-        return re.match(rb"\x80[\2-\5]", zlib.decompressobj().decompress(head, 2)) is not None
+        return _PICKLE.match(zlib.decompressobj().decompress(head, 2)) is not None
     except zlib.error:
         return False
 
@@ -133,11 +135,14 @@ def _unpack_to_end(
     too_large = {"uncertainty": f"it is {name}, and too large to unpack on every check"}
     if stream.size > most:
         return too_large
-    expanded, head = 0, b""
+    expanded, head, last = 0, b"", b""
     for piece in _explained(unpack(stream.chunks())):
-        expanded, head = expanded + len(piece), head or piece
+        expanded, head, last = expanded + len(piece), head or piece, piece or last
         if expanded > 4 * most:
             return too_large
+    # joblib closes its stream even when pickling fails.
+    if name != "gzip" and _PICKLE.match(head) and not last.endswith(b"."):
+        raise lacks("a pickle's STOP")
     # The glance at a gzip sees this too, and must have the last word, since it is taken on every reading.
     return {"tensors": 0} if name != "gzip" and EMPTY_PICKLE.fullmatch(head) else {}
 

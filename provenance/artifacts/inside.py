@@ -2,6 +2,7 @@
 
 import io
 import posixpath
+import re
 import stat
 import zipfile
 import zlib
@@ -15,6 +16,9 @@ from .inspection import Inspection
 Seen = tuple[Inspection, int]
 Look = Callable[[str, Stream], Seen]
 """Is given a member's name and its bytes, and returns its inspection and its size."""
+
+JSON_MEMBER = re.compile(r"\.(?:nd)?jsonl?(?:\.(?:gz|zstd?|xz|bz2))?$")
+"""Among transcripts, these are parsed."""
 
 _PIECE, _TAIL = 1 << 16, 512
 

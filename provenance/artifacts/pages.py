@@ -7,7 +7,7 @@ from .failures import ERROR_WORDS
 _TITLE = re.compile(r"(?i)<title[^>]{0,99}>\s*([^<]{1,100})<")
 _TURNED_AWAY = re.compile(
     r"(?i)\A(?:error\b|[345]\d\d(?::|\s*\Z| (?-i:[A-Z])))|error\s*\Z|just a moment|quota exceeded"
-    r"|virus scan|attention required|\b(?:sign|log)-?in\b"
+    r"|welcome to nginx|file deleted|virus scan|attention required|\b(?:sign|log)-?in\b"
 )
 _OF_A_RUN = re.compile(r"(?i)\b(?:task|episode|transcript|trajectory|run)s?\b")
 _MARKDOWN = re.compile(r"(?s)<(?:div|h[12]|br|a|p|center)\b(?!.*</(?:html|body)>).*\n(?:#+ |\*\*)\w")
@@ -21,6 +21,6 @@ def is_from_a_server(text: str) -> bool:
     """A report or a transcript may be a web page, but not one with such a title."""
     title = found[1] if (found := _TITLE.search(text)) else ""
     is_refusal = bool(_TURNED_AWAY.search(title) or ERROR_WORDS.search(title)) and not _OF_A_RUN.search(title)
-    # Django's title goes on with the path that was asked for.
-    is_refusal |= title.startswith("Page not found")
+    # These name the path that was asked for.
+    is_refusal |= title.startswith("Page not found") or title.endswith("· GitHub")
     return is_refusal or title.startswith(("Directory listing for /", "Index of /"))

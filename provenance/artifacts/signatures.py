@@ -49,8 +49,10 @@ _MPEG_TS = (
     rb"G[\x40\x5f][\0\x11\xff].{185}(?:G.{187}){2}|.{4}G[\x40\x5f\x1f].{190}(?:G.{191}){3}"
     rb"|G[\0-\x08\x10].{186}(?:G.{187}){5}|G[\x41-\x5f].[\x10-\x1f\x30-\x3f](?=.{0,184}\0).{184}(?:G.{187}){5}"
 )
+_MPEG_PS = rb"\0\0\x01(?:\xba|\xb3.{4,140}\0\0\x01[\xb2\xb5\xb8])"
 # Old QuickTime files have no `ftyp`.
 _MP4 = rb"\0\0..ftyp|\0...moov\0\0..mvhd|(?:\0\0\0\x08(?:wide|free).|[\0-\x08])...mdat"
+_JOBLIB = rb"ZF0x[\w ]{17,18}x|x[\x01\x5e\x9c\xda]"
 _LZMA = rb"\x5d\0\0(?:[\x01\x04\x08\x10\x20\x40\x80]\0|\0[\1\2\4])(?:\xff{8}|(?!\0{8}).{5}\0{3})\0"
 # A file, or a stream, which begins with the length of a FlatBuffer and the places of its table and fields.
 _ARROW = rb"ARROW1\0\0|\xff{4}.{3}\0[\x10\x14]\0{3}\0{0,6}[\x0a\x0c]\0[\x0c-\x18]\0"
@@ -72,21 +74,22 @@ FILE_TYPES = {
     "onnx": FileType("ONNX", _ONNX, "onnx"),
     "pytorch": FileType("PyTorch", _PYTORCH, "pytorch"),
     "pickle": FileType("pickle", _PICKLE, "trailers", "read_pickle"),
-    "joblib": FileType(
-        "compressed pickle", rb"ZF0x[\w ]{17,18}x|x[\x01\x5e\x9c\xda]", "archives", "read_joblib"
-    ),
+    "joblib": FileType("compressed pickle", _JOBLIB, "archives", "read_joblib"),
     "saved_model": FileType("SavedModel", rb"\x08\x01\x12[\x80-\xff]{1,4}[\0-\x7f]\x0a", "saved_model"),
     "npy": FileType("NumPy array", rb"\x93NUMPY", "arrays", "read_npy"),
     "tflite": FileType("TensorFlow Lite", rb"..\0\0TFL3", "trailers", "read_unmarked"),
-    "mpeg_ps": FileType(
-        "MPEG-PS", rb"\0\0\x01(?:\xba|\xb3.{4,140}\0\0\x01[\xb2\xb5\xb8])", "trailers", "read_mpeg_ps"
-    ),
+    "mpeg_ps": FileType("MPEG-PS", _MPEG_PS, "trailers", "read_mpeg_ps"),
     "asf": FileType("ASF", rb"\x30\x26\xb2\x75\x8e\x66\xcf\x11", "asf"),
     "matroska": FileType("WebM or Matroska", rb"\x1a\x45\xdf\xa3", "video", "read_matroska"),
     "avi": FileType("AVI", rb"RIFF.{4}AVI ", "video", "read_avi"),
     "flv": FileType("FLV", rb"FLV\x01.\0\0\0\x09", "video", "read_flv"),
     "ogg": FileType("Ogg", rb"OggS\0", "video", "read_ogg"),
     "gif": FileType("GIF", rb"GIF8[79]a.{0,6}[\0-\x08]", "video", "read_gif"),
+    "apng": FileType("animated PNG", rb"\x89PNG\r\n\x1a\n.*?\0\0\0\x08acTL", "sequences", "read_apng"),
+    "webp": FileType("animated WebP", rb"RIFF.{4}WEBPVP8X.*?ANIM\x06\0", "sequences", "read_webp"),
+    "ivf": FileType("IVF", rb"DKIF\0\0\x20\0", "sequences", "read_ivf"),
+    "y4m": FileType("YUV4MPEG", rb"YUV4MPEG2 ", "sequences", "read_y4m"),
+    "mxf": FileType("MXF", rb"\x06\x0e\x2b\x34\x02\x05\x01\x01\x0d\x01\x02", "sequences", "read_mxf"),
     "mpeg_ts": FileType("MPEG-TS", _MPEG_TS, "trailers", "read_mpeg_ts"),
     "nut": FileType("NUT", rb"nut/multimedia container\0", "trailers", "read_nut"),
     "realmedia": FileType("RealMedia", rb"\.RMF\0", "trailers", "read_realmedia"),

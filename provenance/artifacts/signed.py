@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from provenance.common import limits
 from provenance.common.errors import CompressionError
@@ -11,7 +10,7 @@ from provenance.store import Stream
 
 from . import signatures
 from .ends import VIDEO_ZEROS
-from .inside import Look, Seen
+from .inside import JSON_MEMBER, Look, Seen
 from .inspection import Inspection, Inspectors, Request
 from .reading import MalformedError
 from .zeros import BLOCK, Zeros
@@ -28,7 +27,7 @@ _TOO_LARGE = "the tar inside is too large to follow on every check"
 
 
 def inspect(name: str, stream: Stream, request: Request, inspectors: Sequence[Inspectors]) -> Inspection:
-    look = partial(_look_at_member, request.text) if request.inflate else None
+    look = _MemberInspector(request.text) if request.inflate else None
     if name not in signatures.COMPRESSIONS:
         return _read(name, stream, look)
     from .packed import TooLargeError, glance
@@ -60,15 +59,33 @@ def inspect(name: str, stream: Stream, request: Request, inspectors: Sequence[In
     return replace(found, uncertainty=found.uncertainty or held.uncertainty)
 
 
-def _look_at_member(is_text: bool, name: str, member: Stream) -> Seen:
-    """Nothing inside is unpacked again, so the work is bounded by the archive's own limits."""
-    from . import inspect
+class _MemberInspector:
+    """The compressed members of an archive share one limit, and what is inside those is only listed."""
 
-    if (format := signatures.format_of(member.peek(signatures.HEAD_BYTES))) in _PACKED:
-        return Inspection(format), member.size
-    keep = bool(_SETTINGS.search(name))
-    text = keep or (is_text and name.endswith((".json", ".jsonl", ".ndjson")))
-    return inspect(member, Request(text, keep)), member.size
+    def __init__(self, is_text: bool) -> None:
+        self._is_text = is_text
+        self._room = limits.LISTED_UNPACKED_BYTES
+
+    def __call__(self, name: str, member: Stream) -> Seen:
+        from . import inspect
+
+        format = signatures.format_of(member.peek(signatures.HEAD_BYTES))
+        if format in _PACKED and not (format in signatures.COMPRESSIONS and self._fits(member, format)):
+            return Inspection(format), member.size
+        keep = bool(_SETTINGS.search(name))
+        text = keep or format in _PACKED or (self._is_text and bool(JSON_MEMBER.search(name)))
+        return inspect(member, Request(text, keep)), member.size
+
+    def _fits(self, member: Stream, compression: str) -> bool:
+        from .packed import TooLargeError, small_content
+
+        try:
+            self._room -= small_content(member, compression).size if self._room > 0 else 0
+        except TooLargeError:
+            self._room = 0
+        except CompressionError:
+            self._room -= limits.LISTED_UNPACKED_BYTES // 4
+        return self._room > 0
 
 
 def _one_file(stream: Stream, compression: str, look: Look) -> Inspection:

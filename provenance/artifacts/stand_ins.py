@@ -12,7 +12,7 @@ ZEROS, POINTER, TEXT = "all zeros", "a pointer to another file", "plain text"
 LAYOUT, DOWNLOAD = "the layout of a model, or a list of its files", "the log or the headers of a download"
 PAPER, BLANK, SOUND = "prose or configuration", "JSON with nothing in it", "a sound recording"
 PICTURE, TOKENIZER, FAILURES = "a picture", "a tokenizer", "JSON whose first records all report an error"
-SERVER_PAGE, ANIMATION = "a web page that lists a folder, reports an error or asks to sign in", "an animation"
+SERVER_PAGE = "a web page that lists a folder, reports an error or asks to sign in"
 REPLY, JSON_CHECKSUMS = "only the short reply of an API", "a list of checksums in JSON"
 TREES = "boosted trees"
 HOLLOW_JSON = (BLANK, REPLY, JSON_CHECKSUMS)
@@ -30,7 +30,6 @@ OTHER_THINGS = {
     SOUND: re.compile(
         rb"(?s)(?:RIFF|RF64).{4}WAVE|FORM.{4}AIF[FC]|ID3[\2-\4]\0|fLaC[\0\x80]|caff\0|\.ra\xfd"
     ),
-    ANIMATION: re.compile(rb"(?s)\x89PNG\r\n\x1a\n.*acTL|RIFF.{4}WEBPVP8X.*ANIM"),
     PICTURE: re.compile(rb"(?s)\x89PNG\r\n\x1a\n|RIFF.{4}WEBPVP8"),  # A JPEG may be the first frame of many.
     # SentencePiece's, whose first piece is a special one.
     TOKENIZER: re.compile(rb"(?s)\n.\n.[<\[][ -~]{1,30}[>\]]\x15\0{4}\x18[\2-\4]"),
@@ -86,7 +85,7 @@ def resemblance(head: bytes, is_whole: bool) -> str | None:
     if found := _list_of_files(text, is_whole):
         return found
     is_floats = encoding.startswith("utf-32-") and not re.search("[A-Za-z0-9]", text)
-    if not text or "\0" in text or is_floats or text.startswith("YUV4MPEG2 "):
+    if not text or "\0" in text or is_floats:
         return None
     if _POINTER.match(text):
         return POINTER

@@ -47,7 +47,10 @@ def read(stream: Stream, look: Look | None = None) -> dict[str, Any]:
                 facts = {"uncertainty": "its pickle or its index could not be followed"}
             if files is None:
                 return facts
-            members = as_snapshots(f.filename for f in files if has_content(f.filename, f.file_size))
+            is_large = stream.size > limits.LISTED_ARCHIVE_BYTES
+            members = as_snapshots(
+                f.filename for f in files if has_content(f.filename, f.file_size, is_large)
+            )
             facts["inside"] = in_zip(whole, look) if look and whole else None
             return {"members": members, **facts, **_torch_facts(files, pickled, stream.size)}
     if folder == "archive/" and tail[-_END.size :].startswith(b"PK\x05\x06"):
@@ -77,6 +80,10 @@ def _torch_facts(files: list[zipfile.ZipInfo], pickled: pytorch.Pickled | None, 
     first = next((name for name in inner if name not in _TORCH_EXTRAS), "")
     if re.fullmatch(r"data/\d+", first) and not inner[first].date_time[1] and "constants.pkl" not in inner:
         raise MalformedError("is cut short: it lacks the code or the constants of its TorchScript")
+    if "archive_format" in inner and not any(
+        name.startswith(("models/", "data/aotinductor/")) for name in inner
+    ):
+        raise MalformedError("is cut short: it lacks the graph of its exported program")
     storages = [file for name, file in inner.items() if name.startswith("data/") and file.file_size]
     if storages:
         # `skip_data` leaves room for each storage, with no checksum.

@@ -17,7 +17,7 @@ from provenance.model.folders import expand_trees
 from provenance.model.lookup import find_version
 from provenance.model.records import Binding
 from provenance.store import InputError, RefusedError, Session, copy_objects, disk, limits, read_listing
-from provenance.verifier.listings import bound_only_as_files
+from provenance.verifier.listings import bound_only_as_files, doubtful_folders
 
 _RECORD_NAME = "prov-run.json"
 _DIGEST_NAMED = re.compile(r"[0-9a-fA-F]{64}")
@@ -89,6 +89,7 @@ def export(session: Session, name: str, target: Path) -> Export:
     folders: set[str] = set()
     identities: set[str] = set()
     trees = expand_trees(session.ledger, session.objects, set(run.digests()) - bound_only_as_files([run]))
+    result.warnings += doubtful_folders([run], trees)
     for binding in run.bindings.values():
         if binding.kind == "commit" or not (digest := binding.expected):
             continue

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from provenance.artifacts import Inspection
 from provenance.artifacts.hub_cache import as_snapshots
+from provenance.artifacts.inside import JSON_MEMBER
 from provenance.common.names import some
 
 from . import advice
@@ -87,7 +88,7 @@ def _read_files(archive: File) -> list[File]:
     files = []
     for name, place in tree.items():
         found, size = inside[name]
-        was_parsed = is_text(role) and name.endswith((".json", ".jsonl", ".ndjson"))
+        was_parsed = is_text(role) and bool(JSON_MEMBER.search(name)) and found.format not in PACKINGS
         files.append(
             File(role, name, place, found if was_parsed else unparsed(found), tree, was_parsed, size)
         )

@@ -39,8 +39,7 @@ def _content(binding: Binding, digest: str, case: Case, evidence: Evidence) -> O
 
         return judge_absence(binding, digest, case, evidence)
     size = reading.size
-    if digest in evidence.trees:
-        members = evidence.trees[digest]
+    if members := evidence.members(case.run, binding):
         if any(evidence.readings[member].state != "ok" for member in members.values()):
             from .absences import judge_absent_members
 
@@ -53,9 +52,9 @@ def _content(binding: Binding, digest: str, case: Case, evidence: Evidence) -> O
     else:
         detail = byte_size(size)
         if evidence.inspections[digest].format == "listing":
-            from .listings import is_meant_as_a_list
+            from .listings import is_meant_as_a_list, is_surely_a_file
 
-            if not is_meant_as_a_list(binding, size):
+            if not (is_meant_as_a_list(binding, size) or is_surely_a_file(binding, case.run)):
                 detail = "only the listing of this folder is stored (a newer check than those of prov 0.1.0)"
                 return "missing", detail, advice.store_bytes(binding._replace(kind="tree"))
     if binding.size not in (None, size, reading.size):

@@ -25,7 +25,7 @@ _SORT_OF_FORMAT = {"gguf": "model", "safetensors": "model", "mp4": "video"}
 _MAY_BE_WEIGHTS = ("onnx", "zip", "pytorch", "pickle", "hdf5", "saved_model")
 _ARCHIVES = ("zip", "tar", "seven_zip", "xz", "bzip2")
 # Unless the role or name promises them: unpacking is slow, and the others often have data after them.
-_CHECKED_BY_ROLE = ("gzip", "zstd", "lzma", "lz4", "joblib", "pickle", "gif", "ogg")
+_CHECKED_BY_ROLE = ("gzip", "zstd", "lzma", "lz4", "joblib", "pickle", "gif", "ogg", "apng", "webp")
 _MODEL_CLAIMS = ("model", "modelId", "model_id", "model_name", "modelName", "adapter")
 
 
@@ -95,8 +95,7 @@ def _is_checked(file: File) -> bool:
         return found.problem is not None and not file.name.endswith(".eval")
     if found.format == "pointer" or found.format in signatures.FILE_TYPES:
         return True
-    is_text = found.format in ("json", "jsonl") or bool(found.log_of)
-    return file.was_parsed and (is_text or found.problem is not None)
+    return file.was_parsed and (found.format in ("json", "jsonl") or bool(found.log_of or found.problem))
 
 
 def _may_be_one_of_several(file: File) -> bool:

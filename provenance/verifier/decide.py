@@ -9,7 +9,7 @@ from .case import Case
 from .contents import check_contents
 from .evidence import Evidence
 from .manifests import manifest_checks
-from .scoring import FromPolicy, choose_headline, scores_of
+from .scoring import FromPolicy, scores_of
 from .verdict import Check, Verdict
 
 if TYPE_CHECKING:
@@ -77,6 +77,8 @@ def _decide(case: Case, evidence: Evidence, scopes: "Scopes | None") -> Verdict:
         judge_logs(case, evidence, verdict, decide)
 
     if case.headline:
+        from .headline import choose_headline
+
         choose_headline(case.headline, verdict)
     # 9. Its signatures hold, enough reviewers approve it, and none rejects it.
     if case.statements or case.policy.reviewers:

@@ -15,7 +15,7 @@ DATA_ENDINGS: dict[DataSort, tuple[str, ...]] = {
     ),
     "video": (
         *("mp4", "m4v", "mov", "webm", "mkv", "avi", "flv", "ogv", "gif", "mpg", "mpeg", "m2ts", "wmv"),
-        *("ts", "mts", "3gp", "f4v", "asf", *_ARCHIVES),
+        *("ts", "mts", "3gp", "f4v", "asf", "ivf", "y4m", "mxf", "apng", *_ARCHIVES),
     ),
     "transcript": _RECORDS,
     "timeline": _RECORDS,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from provenance.artifacts import Inspection, Request, stand_ins
 from provenance.formats.registry import NEAR_MISS, SIGNS_BYTES, inspect, signs_of
 from provenance.model.commits import Resolutions, commit_bindings
-from provenance.model.records import Run
+from provenance.model.records import Binding, Run
 from provenance.store import (
     MISSING,
     Entry,
@@ -86,6 +86,14 @@ class Evidence:
             return facts | {"recount": self.recounts[digest]} if digest in self.recounts else facts
         found = self.inspections[digest]
         return {**found.facts, "format": found.format, "digest": digest, "size": self.readings[digest].size}
+
+    def members(self, run: Run, binding: Binding) -> Members:
+        """The files of a bound folder. A list is none, even if another run has its digest as one."""
+        if (members := self.trees.get(binding.expected or "", {})) and binding.kind == "file":
+            from .listings import is_surely_a_file
+
+            return {} if is_surely_a_file(binding, run) else members
+        return members
 
     def judged_logs(self, run_id: str) -> list[Run]:
         return [log.case.run for log in self.logs.get(run_id, ()) if log.case and not log.not_judged]

@@ -53,7 +53,7 @@ class File(NamedTuple):
 
 def files_of(role: str, digest: str, case: Case, evidence: Evidence) -> Iterator[File]:
     """The files of a folder count only if it is a model, video, transcript or timeline."""
-    tree = evidence.trees.get(digest, {})
+    tree = evidence.members(case.run, case.run.bindings[role])
     if tree and not sort_of(role):
         return
     for name, member in (tree or {case.run.bindings[role].path or "": digest}).items():

@@ -12,6 +12,7 @@ from .file_names import (
     BARE_WEIGHTS,
     BOILERPLATE,
     COMPRESSED,
+    JOB_LOG,
     LOADED,
     MOVING,
     NEVER_A_MODEL,
@@ -178,8 +179,6 @@ def _has_video(files: list[File]) -> bool:
         sort = SORTS_OF_FORMAT.get(file.inspection.format)
         if sort == "video" and file.inspection.facts.get("frames") != 0:
             return True
-        if file.inspection.looks_like == stand_ins.ANIMATION:
-            return True
         if not sort and file.inspection.looks_like in (None, stand_ins.PICTURE):
             names += _names_in(file)
     return may_hold_video(names)
@@ -208,7 +207,9 @@ def _stands_for_its_role(file: File) -> bool:
         return may_be_weights(file.name) or name.endswith(STILL)
     if sort == "model":
         # Zeros under an unknown name may be one honest tensor.
-        is_message = found.looks_like not in (stand_ins.ZEROS, stand_ins.POINTER)
+        is_message = found.looks_like not in (stand_ins.ZEROS, stand_ins.POINTER) and not JOB_LOG.fullmatch(
+            name
+        )
         return may_be_weights(file.name) and (is_message or bool(BARE_WEIGHTS.fullmatch(name)))
     # An episode's own log may be an error, or a path.
     is_recorded = found.looks_like in (stand_ins.ERROR, stand_ins.POINTER) or name.startswith("wget-log")

@@ -1,18 +1,19 @@
 """Whether a binding to a folder's listing means the folder, or only the list."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from provenance.model.records import Binding, Run
-
-from .kinds import sort_of
 
 _NAMES_A_LIST = re.compile(
     r"(?<![a-z])(sha256(sums?)?|checksums?|sums|hashes|digests|listing|manifest)(?![a-z])"
     r"|\.(txt|sum|lst)$",
     re.I,
 )
-_CHECKSUM_FILE = re.compile(r"(?:sha256sums?|\.sha256(?:sums?)?|\.txt)$", re.I)
+# No folder is called this. One may well be `checksums`, or `output.txt` as Spark writes it.
+_CHECKSUM_FILE = re.compile(
+    r"(?:CHECKSUMS?|(?i:sha256sums)(?:\.\w+)?|(?i:\.(?:sha|sha256|sha256sums?|sums?)|(?:sums?|sha256|hashes)\.txt))$"
+)
 
 
 def is_meant_as_a_list(binding: Binding, size: int) -> bool:
@@ -38,12 +39,26 @@ def bound_only_as_files(runs: Iterable[Run]) -> set[str]:
     for run in runs:
         others.update(manifest.digest for manifest in run.manifests)
         for binding in run.bindings.values():
-            (files if _is_surely_a_file(binding, run) else others).add(binding.expected or "")
+            (files if is_surely_a_file(binding, run) else others).add(binding.expected or "")
     return files - others
 
 
-def _is_surely_a_file(binding: Binding, run: Run) -> bool:
-    if binding.kind != "file" or sort_of(binding.role) not in (None, "lines"):
+def is_surely_a_file(binding: Binding, run: Run) -> bool:
+    if binding.kind != "file":
         return False
     is_bound_directly = not run.manifests or binding.role in run.own_roles
     return (is_bound_directly and binding.size is not None) or bool(_CHECKSUM_FILE.search(binding.path or ""))
+
+
+def doubtful_folders(runs: Iterable[Run], folders: Mapping[str, object]) -> list[str]:
+    """Warnings for what is handed over as a folder, though a manifest may have meant only its checksums."""
+    return list(
+        dict.fromkeys(
+            f"{run.id} binds {binding.path}, which is named as a list but has the digest of a stored folder, "
+            "so that folder's files are included. To bind only the list, name it SHA256SUMS or NAME.sha256."
+            for run in runs
+            for binding in run.bindings.values()
+            if binding.kind == "file" and binding.expected in folders and not is_surely_a_file(binding, run)
+            if _NAMES_A_LIST.search((binding.path or "").rpartition("/")[2])
+        )
+    )

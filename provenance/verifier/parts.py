@@ -4,7 +4,7 @@ import posixpath
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from provenance.artifacts import stand_ins
@@ -24,7 +24,7 @@ from .indexes import (
     is_a_models_settings,
     named_parts,
 )
-from .kinds import is_weights, sort_of
+from .kinds import is_shard_index, is_weights, sort_of
 from .promises import has_no_tensors
 
 # The classes of diffusers, transformers and Sentence Transformers.
@@ -63,27 +63,36 @@ def lacks(files: list[File], case: Case) -> Iterator[Lack]:
         if file.tree and sort_of(file.role) == "model" and not is_bookkeeping(file.name):
             folders[file.role][file.name] = file
     for role, members in folders.items():
-        folder = _ModelFolder(members, case)
+        folder = _ModelFolder(members, (role for role, b in case.run.bindings.items() if b.expected))
         yield from (Lack(f"{role} lacks {what}", is_sure) for what, is_sure in folder.lacks())
     if not folders:
         yield from _listed_lacks(files, case)
 
 
 def _listed_lacks(files: list[File], case: Case) -> Iterator[Lack]:
-    """A manifest may list a model's folder file by file. It may also leave the weights out on purpose."""
+    """A manifest may list a model's folder file by file. It may also leave all the weights out on purpose."""
     listed = {f.name: f for f in files if f.name and not f.tree and f.role not in case.run.own_roles}
-    if not any(map(is_a_models_settings, listed.values())):
+    if not any(is_a_models_settings(f) or f.inspection.format == "saved_model" for f in listed.values()):
         return
     tree = {name: file.digest for name, file in listed.items()}
     members = {name: file._replace(role="model", tree=tree) for name, file in listed.items()}
-    for what, _ in _ModelFolder(members, case).lacks():
-        yield Lack(f"its manifest does not list {what}", False)
+    roles = {role for role, b in case.run.bindings.items() if b.expected and b.kind != "commit"}
+    # What was withheld, or is bound in another way, may be what it lacks.
+    is_all = roles == {file.role for file in listed.values()}
+    weights = [file for file in members.values() if has_weights(file)]
+    # A configuration may be listed only to say which model was asked, and an index only for another format.
+    undescribed = {name: file for name, file in members.items() if posixpath.basename(name) not in _CONFIGS}
+    sure = {what for what, is_sure in _ModelFolder(undescribed, ()).lacks() if is_sure and weights and is_all}
+    for what, _ in _ModelFolder(members, roles).lacks():
+        yield Lack(f"its manifest does not list {what}", what in sure)
+    if weights and is_all and all(is_shard_index(file.name) for file in weights):
+        yield Lack(f"its manifest lists none of the shards that {some([weights[0].name])} names", True)
 
 
 class _ModelFolder:
-    def __init__(self, files: dict[str, File], case: Case) -> None:
+    def __init__(self, files: dict[str, File], roles: Iterable[str]) -> None:
         self._files = files
-        self._roles = [f"_{role}_" for role, binding in case.run.bindings.items() if binding.expected]
+        self._roles = [f"_{role}_" for role in roles]
         self._has_another_model = sum(is_weights(role.strip("_")) for role in self._roles) > 1
         self._names = sorted(files)
         self._weights = [name for name in self._names if has_weights(files[name])]

@@ -37,6 +37,7 @@ _PROMISES = {
         "avi": ("AVI", ("avi",)),
         "flv": ("FLV", ("flv",)),
         "ogv ogg": ("Ogg", ("ogg",)),
+        "ivf y4m mxf": ("a video", ("ivf", "y4m", "mxf")),
         "gif": ("GIF", ("gif",)),
         "gz tgz": ("gzip", ("gzip",)),
         "zst zstd": ("zstd", ("zstd",)),
@@ -53,7 +54,7 @@ _BINARY_ENDINGS = {"ckpt", "pb", "msgpack", "joblib", "pkl", "pickle", "caffemod
 SORTS_OF_FORMAT = {
     **dict.fromkeys(("gguf", "safetensors", "onnx", "pytorch", "tflite"), "model"),
     **dict.fromkeys(("mp4", "matroska", "avi", "flv", "ogg", "gif", "mpeg_ts", "mpeg_ps", "asf"), "video"),
-    **dict.fromkeys(("nut", "realmedia"), "video"),
+    **dict.fromkeys(("nut", "realmedia", "apng", "webp", "ivf", "y4m", "mxf"), "video"),
 }
 
 PICTURE_OR_SOUND = re.compile(
@@ -114,7 +115,7 @@ def _not_its_role(file: File) -> str | None:
     if not file.tree and SORTS_OF_FORMAT.get(found.format, sort) != sort:
         return f"is no {sort}: {summarise(found)}"
     # Some models are text, but none is prose or configuration.
-    is_never_text = ending in _BINARY_ENDINGS or (found.looks_like, ending) == (PAPER, "bin")
+    is_never_text = ending in _BINARY_ENDINGS or (found.looks_like == PAPER and ending in ("bin", ""))
     # SpeechBrain keeps its counters beside the weights, as text.
     is_counter = bool(file.tree) and re.fullmatch(r"(?:brain|\w*counter|dataloader.*)\.ckpt", name)
     if found.is_plain_text and (sort == "video" or (is_never_text and not is_counter)):
@@ -129,8 +130,7 @@ def _not_its_role(file: File) -> str | None:
         return f"has no video track: {summarise(found)}"
     if sort != "model" and (has_no_tensors(file) or SETTINGS.fullmatch(name)):
         return f"is {name or 'a file'}, which holds no {sort}"
-    is_unknown = found.format == "other" and (sort, found.looks_like) != ("video", stand_ins.ANIMATION)
-    if sort in ("model", "video") and is_unknown and PICTURE_OR_SOUND.fullmatch(name):
+    if sort in ("model", "video") and found.format == "other" and PICTURE_OR_SOUND.fullmatch(name):
         return f"is {name}, not a {sort}"
     # Under a role such as model_2, a tokenizer may be bound as one part of its model.
     is_judged_by_name = found.is_plain_text or (file.role in ("model", "weights") and "." in name)

@@ -19,7 +19,7 @@ from .verdict import Verdict
 
 _TORCH_STORAGE = re.compile(r"[^/]+/(?:data|constants)/\d+")
 _GENERAL = ("npy", "hdf5", "pickle", "joblib", "parquet", "arrow")
-_UNCOUNTED = ("flv", "mpeg_ts", "mpeg_ps", "nut", "realmedia")
+_UNCOUNTED = ("flv", "mpeg_ts", "mpeg_ps", "nut", "realmedia", "mxf")
 
 
 def uncertainties(files: list[File]) -> Iterator[str]:
@@ -34,7 +34,7 @@ def uncertainties(files: list[File]) -> Iterator[str]:
 def remarks(files: list[File], verdict: Verdict, case: Case, evidence: Evidence) -> Iterator[str]:
     run = case.run
     stored = {b.role: str(b.expected) for b in verdict.bindings if b.status == "ok" and b.kind != "commit"}
-    plain = {role: digest for role, digest in stored.items() if digest not in evidence.trees}
+    plain = {role: digest for role, digest in stored.items() if not evidence.members(run, run.bindings[role])}
     refused = {check.name for check in verdict.checks if not check.passed}
     passed = [f for f in files if f.digest and f"{f.role}_is_whole" not in refused]
     passed = [file for file in passed if not is_bookkeeping(file.name)]

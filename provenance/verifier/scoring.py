@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
-from provenance.common.names import nearest, rounded, words
+from provenance.common.names import rounded, words
 from provenance.model.records import Run
 from provenance.model.scores import Score
 
@@ -76,13 +76,6 @@ def scores_of(run: Run, verdict: Verdict, policy: FromPolicy, headline: str | No
         if roles and roles <= sound:
             sound.add(pattern)
     return [_no_surer_than(sound, score) for score in scores]
-
-
-def choose_headline(name: str, verdict: Verdict) -> None:
-    """A run that lacks its group's headline has none, so that no other number is compared with it."""
-    verdict.scores = [replace(score, headline=score.name == name) for score in verdict.scores]
-    if name not in (names := [score.name for score in verdict.scores]):
-        verdict.notes.append(f"it has no score {name}, which is its group's headline.{nearest(name, names)}")
 
 
 def _no_surer_than(sound: set[str], score: Score) -> Score:

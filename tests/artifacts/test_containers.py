@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import pickle
+import shutil
 import struct
 import subprocess
 import sys
@@ -273,3 +274,21 @@ def test_a_series_of_zips_may_not_end_inside_one():
     one = written("zipped.pt").replace(b"zipped/", b"archiv/").replace(b"archiv/", b"archive/", 1)
     assert "a series of ZIPs" in glanced(one * 3).uncertainty
     assert glanced((one * 3)[:-99]).problem.startswith("is cut short")
+
+
+@pytest.mark.parametrize("format", ["apng", "webp", "ivf", "y4m", "mxf"])
+def test_no_cut_of_a_series_of_frames_passes_in_silence(format):
+    data = written(f"video.{format}")
+    assert (glanced(data).format, glanced(data).problem, glanced(data).facts) == (format, None, {})
+    assert glanced(data[:-1]).problem.startswith("is cut short")
+    # Only an index follows the footer of an MXF.
+    frames = data[: data.rindex(b"\x0d\x01\x02\x01\x01\x04")] if format == "mxf" else data
+    assert all(cut.problem or cut.uncertainty for cut in cuts(frames, 99))
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="ffmpeg is not installed")
+@pytest.mark.parametrize("pixels", ["yuv411p", "yuv422p10le", "yuva444p", "gray", "gray16le", "yuv420p"])
+def test_yuv4mpeg_frames_are_measured_as_ffmpeg_writes_them(pixels):
+    source = ["ffmpeg", "-v", "error", "-f", "lavfi", "-i", "testsrc=s=18x15:r=3:d=1", "-strict", "-1"]
+    data = subprocess.check_output([*source, "-pix_fmt", pixels, "-f", "yuv4mpegpipe", "-"])
+    assert glanced(data).problem is None and glanced(data[:-1]).problem

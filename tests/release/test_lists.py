@@ -4,20 +4,20 @@ from pathlib import Path
 
 import pytest
 from bundles import all_bytes, create, verified
-from support import Prov, sha, write
+from support import Prov, check, sha, write
 
 ANSWER = b"a synthetic held-out answer"
 SUMS = f"{sha(ANSWER)}  answer.txt\n".encode()
 
 
-@pytest.fixture(params=["directly", "by a manifest"])
+@pytest.fixture(params=["directly", "SHA256SUMS", "CHECKSUMS", "heldout.sums"])
 def prov(prov, request):
     write("heldout/answer.txt", ANSWER)
     prov("ingest", "--run", "private", "tests=heldout")
     if request.param == "directly":
         prov("ingest", "--run", "public", f"tests={write('published', SUMS)}")
     else:
-        listed = {"path": Path(write("SHA256SUMS", SUMS)).name, "sha256": sha(SUMS)}
+        listed = {"path": Path(write(request.param, SUMS)).name, "sha256": sha(SUMS)}
         prov("ingest", write("manifest.json", {"id": "public", "artifacts": {"tests": listed}}))
     return prov
 
@@ -33,10 +33,11 @@ def test_an_export_holds_only_the_list(prov):
     assert SUMS in all_bytes("out") and ANSWER not in all_bytes("out")
 
 
-def test_a_push_sends_only_the_list(prov):
-    prov("push", remote := Path("remote").resolve().as_uri(), "public")
+@pytest.mark.parametrize(("pushed", "pulled"), [(["public"], []), ([], ["public"])])
+def test_a_remote_passes_on_only_the_list(prov, pushed, pulled):
+    prov("push", remote := Path("remote").resolve().as_uri(), *pushed)
     other = Prov("other")
-    other("pull", remote)
+    other("pull", remote, *pulled)
     assert other.verdict("public")["qualified"]
     other("ingest", write("guess.json", {"id": "guess", "artifacts": {"answer": {"sha256": sha(ANSWER)}}}))
     assert other.faults("guess") == {"answer": "missing"}
@@ -53,5 +54,21 @@ def test_a_submission_of_the_list_is_accepted_where_the_folder_is(prov):
 
 def test_the_folder_stays_one_for_the_run_that_binds_it(prov):
     prov.damage(sha(ANSWER))
-    assert prov.verdict("public")["qualified"]
-    assert prov.faults("private") == {"tests": "corrupt"}
+    together = prov.json("verify", "--all", code=1)["runs"]
+    assert {run["id"]: run["qualified"] for run in together} == {"private": False, "public": True}
+
+
+def test_a_list_is_no_transcript_though_the_store_has_the_folder(prov):
+    prov("ingest", "--run", "r", f"transcript={write('sums', SUMS)}")
+    for verdict in (prov.verdict("r"), prov.json("verify", "--all", code=1)["runs"][-1]):
+        assert check(verdict, "transcript_is_whole")["detail"].startswith("transcript is a list of checksums")
+
+
+def test_a_folder_with_the_name_of_a_list_stays_one_and_is_warned_of(prov):
+    write("output.txt/answer.txt", ANSWER)
+    listed = {"path": "output.txt", "sha256": sha(SUMS)}
+    prov("ingest", write("spark.json", {"id": "spark", "artifacts": {"predictions": listed}}))
+    assert "spark binds output.txt, which is named as a list" in create(prov, "spark").stderr
+    assert ANSWER in all_bytes("v1")
+    prov.damage(sha(ANSWER))
+    assert prov.faults("spark") == {"predictions": "corrupt"}

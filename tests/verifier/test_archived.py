@@ -103,3 +103,24 @@ def test_compressed_text_is_held_to_the_name_inside(prov):
     assert (
         check(verdict, "model_is_whole")["detail"] == "model, unpacked, is named as GGUF, but is plain text"
     )
+
+
+@pytest.mark.parametrize(
+    ("broken", "problem"),
+    [(gzip.compress(LINES)[:-9], "cannot be decompressed"), (gzip.compress(PAGE), "is a web page")],
+    ids=["cut", "page"],
+)
+def test_a_compressed_member_is_inspected(prov, broken, problem):
+    whole = tar_bytes({"1.jsonl.gz": gzip.compress(LINES)})
+    assert verdict_on(prov, "whole", "transcript", "a.tar", whole)["qualified"]
+    verdict = verdict_on(prov, "broken", "transcript", "a.tar", tar_bytes({"1.jsonl.gz": broken}))
+    assert check(verdict, "transcript_is_whole")["detail"].startswith(
+        f"inside transcript, 1.jsonl.gz {problem}"
+    )
+
+
+def test_a_tiny_shard_of_a_large_zip_counts_as_absent(prov, monkeypatch):
+    monkeypatch.setattr(limits, "LISTED_ARCHIVE_BYTES", 99)
+    shards = weights("m-1-of-2.safetensors") | {"m-2-of-2.safetensors": b"Entry not found"}
+    verdict = verdict_on(prov, "r", "model", "a.zip", zip_bytes(shards))
+    assert check(verdict, "every_shard_bound")["detail"] == "model lacks m-2-of-2.safetensors"

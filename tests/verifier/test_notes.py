@@ -117,7 +117,7 @@ def test_only_the_samples_that_a_harness_counted_need_no_note(prov, is_bound_lat
 
 def test_a_found_log_does_not_vouch_for_a_video_beside_it(prov):
     LmEval().write("made")
-    write("made/a.mxf", noise(5000))
+    write("made/a.dv", noise(5000))
     prov("ingest", "--run", "r", "video=made")
     assert unchecked(prov, "r") == [HASH_ALONE.format("video")]
 

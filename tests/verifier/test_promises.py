@@ -81,7 +81,7 @@ FAILURES = [
 REPLY = b'{"code": "Overdue", "message": "Your account has an unpaid bill.", "requestId": "1"}\n'
 JSON_SUMS = jsonl_bytes([{"path": f"{name}.jsonl", "sha256": sha(name.encode())} for name in "ab"])
 RUN_FILES = {"README.md": b"# Synthetic", "run.py": b"print(1)", "plot.png": noise(9), "SHA256SUMS": SUMS}
-ANIMATED_PNG = b"\x89PNG\r\n\x1a\n" + noise(25) + b"\0\0\0\x08acTL" + noise(99)
+ANIMATED_PNG = written("video.apng")
 FTYP_BYTES = int.from_bytes(mp4_bytes()[:4])
 PROSE = b"We regret that the files you asked for have been moved to another place, so please write to us."
 LONG_PAPERS = {f"{'long/' * 30}{name}": content for name, content in PAPERS.items()}
@@ -176,6 +176,26 @@ def short(value):
         ("dataset", "d.parquet", PAGE, "is named as Parquet, but is a web page"),
         ("model", "m", PAPERS | {"model.safetensors": PAGE}, "model.safetensors is a web page"),
         ("model", "m", PAPERS, "model is a folder with no weights"),
+        (
+            "model",
+            "m.joblib",
+            zlib.compress(pickle.dumps([1, 2] * 99)[:-9]),
+            "does not end with a pickle's STOP",
+        ),
+        (
+            "model",
+            "m.pt2",
+            zip_bytes({"m/archive_format": b"pt2", "m/.data/version": b"6"}),
+            "lacks the graph",
+        ),
+        ("model", "m", PROSE, "is plain text, not a model"),
+        (
+            "transcript",
+            "t.html",
+            "<html><title>runs/t.html at main · GitHub</title>".encode(),
+            "is a web page",
+        ),
+        ("transcript", "t.txt", b"Error response from daemon: No such container: eval\n", "is an error"),
         ("sd", "sd.ckpt", PAGE, "sd is a web page, not what its name or role says"),
         ("forest", "f.joblib", b"Entry not found", "is an error message, not what its name or role says"),
         ("transcript_en", "t.srt", PAGE, "is a web page, not what its name or role says"),
@@ -497,6 +517,7 @@ def test_it_is_refused_by_a_newer_check(prov, role, name, content, problem):
         ("model", "m.bin", b"tree\nversion=v4\n"),
         ("model", "m", {"model.json": {"learner": {"trees": 1}}}),
         ("model", "m.tar", V7_TAR),
+        ("model", "m", {"model.pt": TORCH, "train.out": b"Killed", "logs/stderr": b"Killed"}),
         ("settings", "settings.json", b"{}"),
         ("transcripts", "t", {"a.jsonl": LINES, "meta.json": b"{}"}),
         ("transcript", "t.txt", PROSE),

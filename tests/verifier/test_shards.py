@@ -286,7 +286,14 @@ def test_the_verdict_says_which_parts_of_a_model_a_manifest_leaves_out(prov):
     pipeline = {"model_index.json": {"_class_name": "A", "unet": ["diffusers", "UNet2DModel"]}}
     unlisted = "its manifest does not list the weights of unet, which model_index.json names"
     assert unlisted not in notes(listed(prov, "whole", pipeline | weights("unet/model.safetensors")))
-    assert unlisted in notes(listed(prov, "short", pipeline | weights("vae/model.safetensors")))
+    assert (
+        gap(
+            listed(
+                prov, "short", pipeline | weights("vae/model.safetensors") | {"unet/config.json": {"a": 1}}
+            )
+        )
+        == unlisted
+    )
     bare = notes(listed(prov, "bare", {"config.json": {"model_type": "a"}}))
     assert "its manifest does not list the weights that config.json describes" in bare
 
@@ -364,3 +371,17 @@ def test_a_transcript_needs_its_counted_shards(prov):
     assert judged(prov, "whole", files, role="transcript")["qualified"]
     short = judged(prov, "short", without(files, "train-00001"), role="transcript")
     assert gap(short) == "transcript lacks train-00001-of-00002.parquet"
+
+
+def test_a_manifest_that_lists_a_part_of_a_model_needs_the_rest(prov):
+    saved = {"saved_model.pb": written("variable.pb"), "variables/variables.index": b"\0\1"}
+    assert listed(prov, "whole", saved | {"variables/variables.data-00000-of-00001": b"\0\1"})["qualified"]
+    assert gap(listed(prov, "short", saved)) == (
+        "its manifest does not list the weights that variables/variables.index describes"
+    )
+    config = {"config.json": b'{"model_type": "a"}'}
+    assert listed(prov, "hosted", config)["qualified"]
+    index = {"model.safetensors.index.json": b'{"weight_map": {"w": "a.safetensors"}}'}
+    assert gap(listed(prov, "indexed", config | index)) == (
+        "its manifest lists none of the shards that model.safetensors.index.json names"
+    )

@@ -37,6 +37,7 @@ from provenance.store import (
     tree_mark,
 )
 from provenance.verifier import decide_all
+from provenance.verifier.listings import doubtful_folders
 from provenance.verifier.statements import SUBMISSION, Version, payload_of
 
 from .results import SignedFile, without_reviews
@@ -114,6 +115,7 @@ def submit(session: Session, request: SubmitRequest, resolver: Resolver) -> Sign
 
     if absent := sorted(choice.left_out & held - published):
         warnings.append(f"The maintainer must supply {some(absent, 3)} with `prov accept --with`.")
+    warnings += doubtful_folders((case.run for case in cases), choice.evidence.trees)
     if patches(cases) and not request.privacy.include_patches:
         warnings.append("Patches of uncommitted changes are withheld. --include-patches sends them.")
     unsent_names = {s.name for v in verdicts for s in v.sources if s.commit not in source.sources}

@@ -42,6 +42,7 @@ from provenance.store import (
     tree_mark,
 )
 from provenance.verifier import Case, Evidence, Policy, decide, decide_all
+from provenance.verifier.listings import doubtful_folders
 from provenance.verifier.manifests import CHECK, WITHHELD, manifest_checks
 
 from .describing import Signed, payload_files, sign, table_of
@@ -203,6 +204,7 @@ def _create(
     warnings = (
         page.warnings + source.warnings + unsearched + _warnings(page, cases, request.privacy) + of_site
     )
+    warnings += doubtful_folders((case.run for case in cases), choice.evidence.trees)
     if previous and (revealed := sorted(previous.private & page.files.keys())):
         warnings.append(
             f"This bundle holds what the previous release withheld: {some(revealed, 3)}. "

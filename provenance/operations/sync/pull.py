@@ -24,12 +24,13 @@ from provenance.store import (
     tree_mark,
     upkeep,
 )
+from provenance.verifier.listings import bound_only_as_files
 
 from .remotes import admissible, connect
 from .transfer import (
     REPAIR,
     Transfer,
-    bound_objects,
+    bound_by,
     choose,
     hold_back,
     lacking_objects,
@@ -37,6 +38,7 @@ from .transfer import (
     metadata_objects,
     name_absent,
     name_damage,
+    versions_of,
 )
 
 
@@ -61,8 +63,8 @@ def pull(session: Session, name_or_url: str, names: Sequence[str], records_only:
         result.problems += map(_not_admitted, moved.corrupt)
 
     fetch(metadata_objects(entries_about(theirs, histories) + entries))
-    bound = bound_objects(objects, histories)
-    trees = bound.intersection(theirs.trees())
+    bound = bound_by(versions := versions_of(objects, histories))
+    trees = bound.intersection(theirs.trees()) - bound_only_as_files(versions)
     result.entries = len(ledger.append([*map(tree_mark, trees)]))
     fetch(trees)
     if not records_only:

@@ -21,7 +21,7 @@ from provenance.store import (
     tree_mark,
     upload,
 )
-from provenance.verifier.listings import bound_only_as_files
+from provenance.verifier.listings import bound_only_as_files, doubtful_folders
 
 from .remotes import connect
 from .transfer import (
@@ -82,7 +82,7 @@ def push(
     moved = upload(session, remote, (held - remote.digests()) | replaced.keys())
     result.count(moved.sizes)
     result.problems += _not_pushed(session, moved.corrupt, wanted - held - remote.digests())
-    result.warnings += _patches_sent(versions, moved.sizes)
+    result.warnings += _patches_sent(versions, moved.sizes) + doubtful_folders(versions, trees)
 
     fresh = [entry for entry in entries if entry.id not in known]
     present = remote.digests() | purged

@@ -70,10 +70,6 @@ def versions_of(source: Source, histories: list[History]) -> list[Run]:
     return list(load_records(source, (entry for history in histories for entry in history.versions)).values())
 
 
-def bound_objects(source: Source, histories: list[History]) -> set[str]:
-    return bound_by(versions_of(source, histories))
-
-
 def bound_by(versions: list[Run]) -> set[str]:
     """What these records bind, and the manifests that declared them."""
     return {digest for run in versions for digest in (*run.digests(), *(m.digest for m in run.manifests))}

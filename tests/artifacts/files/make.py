@@ -22,6 +22,12 @@ def videos():
         (HERE / f"piped.{ending}").write_bytes(subprocess.check_output([*source, "-f", ending, "-"]))
 
 
+def sequences():
+    source = ["ffmpeg", "-v", "error", "-y", "-f", "lavfi", "-i", "testsrc=s=16x16:r=25:d=0.12"]
+    for ending in ("apng", "webp", "ivf", "y4m", "mxf"):
+        subprocess.run([*source, "-pix_fmt", "yuv420p", HERE / f"video.{ending}"], check=True)
+
+
 def saved_models():
     import tensorflow as tf
 
