@@ -1,12 +1,12 @@
 """The files inside an archive or a compressed file, each inspected as it would be in a folder."""
 
-import io
 import posixpath
 import re
 import stat
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from typing import IO
 
 from provenance.common import limits
 from provenance.store import Stream
@@ -47,19 +47,19 @@ class Member(Stream):
             super()._discard(count - unread)
 
 
-def in_zip(data: bytes, look: Look) -> dict[str, Seen] | None:
+def in_zip(file: IO[bytes], look: Look) -> dict[str, Seen] | None:
     """None if it is past the limits, encrypted or damaged."""
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        with zipfile.ZipFile(file) as archive:
             files = [f for f in archive.infolist() if not (f.is_dir() or stat.S_ISLNK(f.external_attr >> 16))]
-            is_bounded = all(f.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for f in files)
-            if not is_bounded or sum(file.file_size for file in files) > limits.LISTED_UNPACKED_BYTES:
+            is_quick = all(f.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for f in files)
+            if not is_quick or sum(f.file_size for f in files) > 4 * limits.GZIP_CHECKED_BYTES:
                 return None
-            return {posixpath.normpath(f.filename): look(f.filename, _unzipped(archive, f)) for f in files}
+            return {posixpath.normpath(f.filename): _seen(archive, f, look) for f in files}
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError):
         return None
 
 
-def _unzipped(archive: zipfile.ZipFile, file: zipfile.ZipInfo) -> Stream:
+def _seen(archive: zipfile.ZipFile, file: zipfile.ZipInfo, look: Look) -> Seen:
     with archive.open(file) as content:
-        return Stream.of(content.read(file.file_size))
+        return look(file.filename, Stream(iter(lambda: content.read(_PIECE), b""), file.file_size))

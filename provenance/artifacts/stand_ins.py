@@ -43,7 +43,7 @@ _DOWNLOAD = re.compile(
 )
 # As TensorFlow.js, Keras, OpenVINO, Caffe and Darknet write it beside the weights.
 _LAYOUT = re.compile(
-    r'(?s)\{.*"(?:modelTopology":|class_name": "InputLayer")|<\?xml[^>]*>\s*<net .*<layer'
+    r'(?s)\{.*"(?:modelTopology":|class_name": "InputLayer"|pre_tokenizer":)|<\?xml[^>]*>\s*<net .*<layer'
     r'|(?:[^{]*\n)?(?:layers? ?\{\s+(?:name|type|bottom): "|input_shape ?\{|\[convolutional]\s)'
 )
 _WORD_IN_SENTENCE = re.compile(r"(?<= )[^\W\d_]{2,}(?= [^\W\d_])")

@@ -4,6 +4,7 @@ import io
 import re
 import stat
 import struct
+import tempfile
 import zipfile
 from typing import Any
 
@@ -22,6 +23,7 @@ _ZIP64_LOCATOR = struct.Struct("<8xQ4x")
 _ZIP64_END = struct.Struct("<4xQ28xQQ")
 # The header of a member that is not compressed, up to the lengths of its name and its extra field.
 _STORED_MEMBER = re.compile(rb"PK\x03\x04.{4}\0\0.{16}(..)(..)([^/\0]+/)data\.pkl", re.DOTALL)
+_NPZ = re.compile(rb"PK\x03\x04.{26}[^/\0]+\.npy", re.DOTALL)
 _NAME_START, _ENTRY_BYTES = 30, 100
 _TORCH_EXTRAS = {"version", "byteorder", ".format_version", ".storage_alignment", ".data/serialization_id"}
 
@@ -29,13 +31,21 @@ _TORCH_EXTRAS = {"version", "byteorder", ".format_version", ".storage_alignment"
 def read(stream: Stream, look: Look | None = None) -> dict[str, Any]:
     """PyTorch checkpoints, `.npz` and `.keras` files are ZIPs."""
     folder, pickled = _checkpoint(stream)
-    is_read = look and not folder and stream.size <= limits.LISTED_ARCHIVE_BYTES
-    whole = stream.peek(stream.size) if is_read else b""
+    if look and not folder and stream.size <= limits.GZIP_CHECKED_BYTES and not _NPZ.match(stream.peek(512)):
+        with tempfile.SpooledTemporaryFile(limits.LISTED_ARCHIVE_BYTES) as copy:
+            for chunk in stream.chunks():
+                copy.write(chunk)
+            copy.seek(max(0, stream.size - TAIL_BYTES))
+            tail = copy.read()
+            facts = _index(tail, stream.size, "", None)
+            return facts | {"inside": in_zip(copy, look)} if "members" in facts else facts
     # The index must be read whole, however many storages there are.
-    tail = last_bytes(
-        stream, TAIL_BYTES + len(pickled.keys if pickled else ()) * (_ENTRY_BYTES + len(folder))
-    )
-    start = stream.size - len(tail)
+    index_bytes = len(pickled.keys if pickled else ()) * (_ENTRY_BYTES + len(folder))
+    return _index(last_bytes(stream, TAIL_BYTES + index_bytes), stream.size, folder, pickled)
+
+
+def _index(tail: bytes, size: int, folder: str, pickled: pytorch.Pickled | None) -> dict[str, Any]:
+    start = size - len(tail)
     end = len(tail)
     while (end := tail.rfind(b"PK\x05\x06", 0, end)) >= 0:
         if _ends_zip(tail, end, start):
@@ -47,12 +57,11 @@ def read(stream: Stream, look: Look | None = None) -> dict[str, Any]:
                 facts = {"uncertainty": "its pickle or its index could not be followed"}
             if files is None:
                 return facts
-            is_large = stream.size > limits.LISTED_ARCHIVE_BYTES
+            is_large = size > limits.LISTED_ARCHIVE_BYTES
             members = as_snapshots(
                 f.filename for f in files if has_content(f.filename, f.file_size, is_large)
             )
-            facts["inside"] = in_zip(whole, look) if look and whole else None
-            return {"members": members, **facts, **_torch_facts(files, pickled, stream.size)}
+            return {"members": members, **facts, **_torch_facts(files, pickled, size)}
     if folder == "archive/" and tail[-_END.size :].startswith(b"PK\x05\x06"):
         return {"uncertainty": "it is a series of ZIPs, as torch.distributed writes, and has no end mark"}
     raise lacks("the index of its ZIP")

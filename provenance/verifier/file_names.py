@@ -14,6 +14,8 @@ _DOCUMENT = re.compile(
     r"|jsonl?|ya?ml|pbtxt|prototxt|toml|ini|cfg|conf|xml|csv|tsv|log|pyc?|sh|js|css|tex|bib|cpp|cu|ipynb|jinja2?|j2"
     r"|m3u8|mpd|db|sqlite3?|srt|vtt|ass|ssa|lrc|sub|ttml|nfo|description|tiktoken|spm|vocab|bpe"
     r"|sha256|md5|sig|lock|metadata|incomplete|part|partial|crdownload|aria2|tmp|wandb|mbtree)"
+    r"|(?:label_?(?:encoder|binarizer|map|name)s?|labels|classes|class_names|id2label|label2id|le|scaler|mel_filters)"
+    r"\.(?:pkl|pickle|joblib|np[yz])"
 )
 # Models do come as JSON, XML, CSV, YAML (OpenCV's) and source code, so for those it takes more of the name.
 NEVER_A_MODEL = re.compile(
@@ -82,7 +84,11 @@ def holds_data(role: str, name: str) -> bool:
         return False
     # Beside a video, actions.csv.gz is a table, and beside transcripts, errors.jsonl may be empty.
     plain = COMPRESSED.sub("", posixpath.basename(name).lower())
-    is_other = _SIDE_LOG.fullmatch(plain) or (sort == "video" and plain.endswith(_NOT_VIDEOS))
+    is_other = (
+        _SIDE_LOG.fullmatch(plain)
+        or "assets.extra/" in name
+        or (sort == "video" and plain.endswith(_NOT_VIDEOS))
+    )
     return not (is_bookkeeping(name) or is_other) and _ending(name) in DATA_ENDINGS[sort]
 
 

@@ -222,7 +222,7 @@ def has_weights(file: File) -> bool:
     # Writers fill a hidden or temporary file, and rename it when it is whole.
     if is_hollow(file) or _is_fragment(file) or name.startswith(".") or name.endswith((*UNFINISHED, ".tmp")):
         return False
-    if re.search(r"(?:^|/)optimizer(?:_\d+)?/[^/]*\.distcp$", file.name):
+    if re.search(r"(?:^|/)optimizer(?:_\d+)?/[^/]*\.distcp$|\.orbax-checkpoint-tmp[-\d]*/", file.name):
         return False
     if is_shard_index(file.name) and indexed(file):
         # The check of its shards says more.

@@ -46,6 +46,7 @@ _KEYS = {
         r"()__\d+_\d+\.distcp": ".metadata",
         r"(.*)\.data-\d+-of-\d+": ".index",
         r"(.*)\.onnx[._]data(?:_\d+)?": ".onnx",
+        r"([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\.data": ".onnx",
         r"(openvino_\w*model)\.bin": ".xml",
     }.items()
 }
@@ -235,13 +236,15 @@ def _lack_of_weights(file: File, is_sure: bool) -> Lack:
 
 
 def _described(file: File) -> str | None:
-    """How the names begin of the files that hold this one's weights, in TensorFlow, Core ML and OpenVINO."""
+    """How the names of the files with this one's weights begin, in TensorFlow, Orbax, Core ML or OpenVINO."""
     home, name = posixpath.split(file.name)
     is_beside_its_state = name.endswith(".index") and posixpath.join(home, "checkpoint") in file.tree
     if is_beside_its_state or _TENSORFLOW_INDEX.fullmatch(name):
         return file.name.removesuffix("index") + "data-"
     if name == "saved_model.pb" and file.inspection.format != "saved_model":
         return posixpath.join(home, "variables/")
+    if name == "manifest.ocdbt" and posixpath.join(home, "array_metadatas/process_0") in file.tree:
+        return posixpath.join(home, "ocdbt.process_")
     if file.name.endswith("com.apple.CoreML/model.mlmodel"):
         return f"{home}/weights/"
     is_layout = name.startswith("openvino_") or file.inspection.looks_like == stand_ins.LAYOUT

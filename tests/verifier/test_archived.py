@@ -119,8 +119,17 @@ def test_a_compressed_member_is_inspected(prov, broken, problem):
     )
 
 
+def test_a_zip_too_large_to_hold_is_inspected(prov, monkeypatch):
+    monkeypatch.setattr(limits, "LISTED_ARCHIVE_BYTES", 99)
+    verdict = verdict_on(prov, "r", "model", "a.zip", zip_bytes({"model.safetensors": WEIGHTS[:-1]}))
+    assert check(verdict, "model_is_whole")["detail"].startswith(
+        "inside model, model.safetensors is cut short"
+    )
+
+
 def test_a_tiny_shard_of_a_large_zip_counts_as_absent(prov, monkeypatch):
     monkeypatch.setattr(limits, "LISTED_ARCHIVE_BYTES", 99)
+    monkeypatch.setattr(limits, "GZIP_CHECKED_BYTES", 99)
     shards = weights("m-1-of-2.safetensors") | {"m-2-of-2.safetensors": b"Entry not found"}
     verdict = verdict_on(prov, "r", "model", "a.zip", zip_bytes(shards))
     assert check(verdict, "every_shard_bound")["detail"] == "model lacks m-2-of-2.safetensors"

@@ -194,3 +194,13 @@ def test_a_saved_model_needs_its_variables_if_it_has_any(prov):
         gap(judged(prov, "short", graph)) == "model lacks variables/variables.index, which holds its weights"
     )
     assert judged(prov, "frozen", {"saved_model.pb": written("constant.pb")})["qualified"]
+
+
+def test_the_remains_of_a_save_are_no_model(prov):
+    orbax = {"manifest.ocdbt": b"\0\1", "array_metadatas/process_0": b"{}", "d/a": b"\0\1"}
+    assert judged(prov, "whole", orbax | {"ocdbt.process_0/d/b": b"\0\1"})["qualified"]
+    assert gap(judged(prov, "orbax", orbax)) == "model lacks the weights that manifest.ocdbt describes"
+    data = {"0a1b2c3d-0a1b-0a1b-0a1b-0a1b2c3d4e5f.data": b"\0\1"}
+    assert gap(judged(prov, "onnx", data)).startswith("model lacks the .onnx file without which")
+    prov("ingest", "--run", "r", f"model={write('bert.json', {'version': '1.0', 'pre_tokenizer': 'a'})}")
+    assert gap(prov.verdict("r")) == "model is only bert.json, and its weights are not bound"

@@ -196,6 +196,13 @@ def short(value):
             "is a web page",
         ),
         ("transcript", "t.txt", b"Error response from daemon: No such container: eval\n", "is an error"),
+        (
+            "model",
+            "m",
+            PAPERS | {"label_encoder.pkl": pickle.dumps({"a": [1]})},
+            "is a folder with no weights",
+        ),
+        ("model", "m", {"1.orbax-checkpoint-tmp/d/a": noise(99)}, "is a folder with no weights"),
         ("sd", "sd.ckpt", PAGE, "sd is a web page, not what its name or role says"),
         ("forest", "f.joblib", b"Entry not found", "is an error message, not what its name or role says"),
         ("transcript_en", "t.srt", PAGE, "is a web page, not what its name or role says"),
