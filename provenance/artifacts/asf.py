@@ -26,12 +26,16 @@ def read(stream: Stream) -> dict[str, Any]:
     videos = {flags[0] & 0x7F for flags in _VIDEO_STREAM.findall(opening)}
     properties = opening.partition(_FILE_PROPERTIES)[2][: _PROPERTIES.size]
     size, packets, flags, packet_bytes = _PROPERTIES.unpack(properties.ljust(_PROPERTIES.size, b"\0"))
+    start = int.from_bytes(opening[16:24], "little") + _DATA_HEADER_BYTES
+    # Its writer never came back to state the size, so no index follows the packets.
+    if not (size or flags & _BROADCAST) and packet_bytes and (short := (start - stream.size) % packet_bytes):
+        raise cut_short("its last ASF packet", stream.size + short, stream.size)
     if flags & _BROADCAST or not size or packet_bytes not in _PACKET_BYTES:
         doubt = "it does not state its length, and its frames were not counted"
         return frames(MOVING if videos else 0) | {"uncertainty": doubt}
     if stream.size < size:
         raise cut_short("its ASF data", size, stream.size)
-    stream.skip(min(int.from_bytes(opening[16:24], "little") + _DATA_HEADER_BYTES, size))
+    stream.skip(min(start, size))
     seen: set[tuple[int, int]] = set()
     for count in range(min(packets, size // packet_bytes)):
         if not videos or len(seen) >= MOVING:

@@ -3,7 +3,7 @@
 import re
 
 _START = re.compile(
-    r"(?:curl|wget): |(?:\w*error|fatal)(?: code| response from daemon)?(?::| \d{3}\b)"
+    r"(?:curl|wget|tar): |(?:(?:parse )?\w*error|fatal)(?: code| response from daemon)?(?::| \d{3}\b)"
     r"|usage: (?s:.*)\n.*error: .*\Z"
     r"|(?:Killed|Segmentation fault|Moved Permanently|Gone|Payment Required)\W*\Z|(?:<pre>)?Cannot GET "
     r"|[\w./-]+: (?:error|cannot|can't|unable|failed|\S+\.\w+:|line \d+:) .*\Z",

@@ -13,6 +13,7 @@ from provenance.model.repeats import is_repeat
 from provenance.store import InputError, Ledger, LedgerView, Session, encode_json, now, sha256, shard_of
 from provenance.verifier import Case, Evidence, Policy, Verdict, decide_all, gather, open_cases
 from provenance.verifier.evidence import Earlier
+from provenance.verifier.listings import bound_only_as_files
 from provenance.verifier.verdict import Check
 
 from .batches import LargeObjects, every_run, these_runs
@@ -119,7 +120,8 @@ def examine(
 
         capture(session, resolver, ((case.history, case.run) for case in cases), set())
     keep_graph(session, changed=pinned)
-    return cases, gather(session.objects, session.ledger, cases, resolutions, earlier=earlier)
+    files = bound_only_as_files(case.run for case in cases)
+    return cases, gather(session.objects, session.ledger, cases, resolutions, earlier=earlier, files=files)
 
 
 def outcome_of(verdict: Verdict) -> dict[str, Any]:

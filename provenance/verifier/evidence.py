@@ -1,6 +1,6 @@
 """Evidence, and the reading of all that runs bind, with each object read once."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -107,6 +107,7 @@ def read_bindings(
     *,
     everything: bool = False,
     earlier: Earlier | None = None,
+    files: Container[str] = (),
 ) -> Evidence:
     cases = list(cases)
     evidence = Evidence(purged=ledger.tombstones(), resolutions=resolutions or {})
@@ -137,7 +138,7 @@ def read_bindings(
     asked = {digest: ("bound", requests.get(digest)) for digest in requests.keys() | pinned}
     _scan(source, evidence, asked, look, earlier)
     evidence.commits.update((d, raw) for d, raw in commits.items() if evidence.readings[d].state == "ok")
-    _find_trees(evidence, ledger, cases)
+    _find_trees(evidence, ledger, cases, files)
     _gather_members(source, evidence, cases, requests, earlier)
     return evidence
 
@@ -172,20 +173,15 @@ def _scan(source: Source, evidence: Evidence, asked: dict[str, Any], look: Any, 
     evidence.inspections.update((d, r.seen) for d, r in found.items() if isinstance(r.seen, Inspection))
 
 
-def _find_trees(evidence: Evidence, ledger: LedgerView, cases: list[Case]) -> None:
+def _find_trees(evidence: Evidence, ledger: LedgerView, cases: list[Case], files: Container[str]) -> None:
     declared = {b.expected for case in cases for b in case.run.bindings.values() if b.kind == "tree"}
     for digest, reading in evidence.readings.items():
         if isinstance(reading.seen, bytes):
             members = read_listing(reading.seen)
-            if members and (digest in declared or ledger.is_tree(digest)):
+            if members and (digest in declared or (ledger.is_tree(digest) and digest not in files)):
                 evidence.trees[digest] = members
             evidence.inspections[digest] = _LISTING if members else inspect(Stream.of(reading.seen), _GLANCE)
             evidence.readings[digest] = reading._replace(seen=None)
-    if evidence.trees.keys() - declared:
-        from .listings import bound_only_as_files
-
-        for digest in bound_only_as_files(case.run for case in cases):
-            evidence.trees.pop(digest, None)
 
 
 def _gather_members(

@@ -1,6 +1,6 @@
 """Gathering evidence: the objects that runs bind, and then the harness logs among them."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from provenance.model.commits import Resolutions
 from provenance.store import LedgerView, Source
@@ -18,13 +18,17 @@ def gather(
     everything: bool = False,
     captures: LedgerView | None = None,
     earlier: Earlier | None = None,
+    files: Container[str] = (),
 ) -> Evidence:
     """With `everything`, inspect each artifact in full and not only as far as a verdict needs.
 
     `captures` says which commits' source to look for, where `ledger` also speaks of other bytes.
+    `files` are not followed as folders, whatever the ledger knows of them.
     """
     cases = list(cases)
-    evidence = read_bindings(source, ledger, cases, resolutions, everything=everything, earlier=earlier)
+    evidence = read_bindings(
+        source, ledger, cases, resolutions, everything=everything, earlier=earlier, files=files
+    )
     if runs := [case.run for case in cases if case.run.claims_from]:
         from .claim_sources import gather_claims
 

@@ -1,8 +1,10 @@
 """Whether a binding to a folder's listing means the folder, or only the list."""
 
+import posixpath
 import re
 from collections.abc import Iterable, Mapping
 
+from provenance.formats.generic import SHA256SUMS
 from provenance.model.records import Binding, Run
 
 _NAMES_A_LIST = re.compile(
@@ -13,6 +15,9 @@ _NAMES_A_LIST = re.compile(
 # No folder is called this. One may well be `checksums`, or `output.txt` as Spark writes it.
 _CHECKSUM_FILE = re.compile(
     r"(?:CHECKSUMS?|(?i:sha256sums)(?:\.\w+)?|(?i:\.(?:sha|sha256|sha256sums?|sums?)|(?:sums?|sha256|hashes)\.txt))$"
+)
+_SPEAKS_OF_DIGESTS = re.compile(
+    r"(?i)sha256|checksum|(?<![a-z])(?:sums?|hash(?:es)?|digests?|manifest|lock)(?![a-z])"
 )
 
 
@@ -46,8 +51,12 @@ def bound_only_as_files(runs: Iterable[Run]) -> set[str]:
 def is_surely_a_file(binding: Binding, run: Run) -> bool:
     if binding.kind != "file":
         return False
-    is_bound_directly = not run.manifests or binding.role in run.own_roles
-    return (is_bound_directly and binding.size is not None) or bool(_CHECKSUM_FILE.search(binding.path or ""))
+    if (not run.manifests or binding.role in run.own_roles) and binding.size is not None:
+        return True
+    name = (binding.path or "").rpartition("/")[2]
+    # sha256sum hashes no folder, though someone may add one to its output.
+    is_summed = {manifest.format for manifest in run.manifests} == {SHA256SUMS.name}
+    return bool(_CHECKSUM_FILE.search(name) or (is_summed and _SPEAKS_OF_DIGESTS.search(name)))
 
 
 def doubtful_folders(runs: Iterable[Run], folders: Mapping[str, object]) -> list[str]:
@@ -59,6 +68,9 @@ def doubtful_folders(runs: Iterable[Run], folders: Mapping[str, object]) -> list
             for run in runs
             for binding in run.bindings.values()
             if binding.kind == "file" and binding.expected in folders and not is_surely_a_file(binding, run)
-            if _NAMES_A_LIST.search((binding.path or "").rpartition("/")[2])
+            if any(
+                words.search(posixpath.basename(binding.path or ""))
+                for words in (_NAMES_A_LIST, _SPEAKS_OF_DIGESTS)
+            )
         )
     )

@@ -77,8 +77,8 @@ class _Search:
         for role, binding in case.run.bindings.items():
             if binding.kind == "commit" or not (digest := binding.expected):
                 continue
-            if digest in evidence.trees:
-                files = {f"{role}/{name}": member for name, member in evidence.trees[digest].items()}
+            if members := evidence.members(case.run, binding):
+                files = {f"{role}/{name}": member for name, member in members.items()}
             else:
                 name = binding.path or role
                 is_free = name not in self._files and name.partition("/")[0] not in self._folder_roles

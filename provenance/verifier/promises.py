@@ -146,13 +146,14 @@ def _is_out_of_place(file: File) -> bool:
     if ending in _BINARY_ENDINGS or (ending == "bin" and what != stand_ins.ZEROS):
         return file.inspection.is_stand_in
     is_void = what in (stand_ins.ZEROS, stand_ins.SERVER_PAGE, stand_ins.WEB_PAGE)
-    return is_void and is_text(file.role) and not file.is_own_page
+    is_void |= what == stand_ins.ERROR and not re.search("err|fail|log", file.role)
+    is_video = ending in ("ts", "mts") and "video" in file.role
+    return is_void and (is_video or is_text(file.role)) and not file.is_own_page
 
 
 def _misnamed(file: File) -> str | None:
     found, sort, name = file.inspection, sort_of(file.role), file.base_name
     endings = ["pt" if _TORCH_NAME.fullmatch(name) else posixpath.splitext(name)[1][1:]]
-    is_log = endings == ["eval"]
     if _COMPRESSED_JSON.search(name):
         endings.append("json")
     elif endings in (["ts"], ["mts"]) and sort == "video":  # Elsewhere it is TypeScript.
@@ -163,10 +164,8 @@ def _misnamed(file: File) -> str | None:
         if sort is None:
             # The role says nothing, so it takes content that leaves no doubt. JSON may well record an error.
             is_broken = found.is_stand_in and (formats != _JSON or found.looks_like != stand_ins.ERROR)
-            is_broken |= (
-                (found.format, found.looks_like) == ("other", None) and formats != _JSON and not is_log
-            )
-            is_broken |= found.format == "empty" and formats != _JSON and not is_log
+            is_void = found.format == "empty" or (found.format, found.looks_like) == ("other", None)
+            is_broken |= is_void and formats != _JSON and not name.endswith(".eval")
         else:
             is_unread = formats == _JSON and not file.was_parsed
             is_broken = not (found.log_of or found.format == "empty" or is_unread)

@@ -292,3 +292,11 @@ def test_yuv4mpeg_frames_are_measured_as_ffmpeg_writes_them(pixels):
     source = ["ffmpeg", "-v", "error", "-f", "lavfi", "-i", "testsrc=s=18x15:r=3:d=1", "-strict", "-1"]
     data = subprocess.check_output([*source, "-pix_fmt", pixels, "-f", "yuv4mpegpipe", "-"])
     assert glanced(data).problem is None and glanced(data[:-1]).problem
+
+
+def test_an_asf_whose_writer_was_stopped_may_not_end_inside_a_packet():
+    data = written("video.wmv")
+    end = int.from_bytes(data[16:24], "little") + 50 + 3200
+    unstated = data[:70] + bytes(8) + data[78:end]
+    assert glanced(unstated).uncertainty.startswith("it does not state its length")
+    assert glanced(unstated[:-1]).problem.startswith("is cut short: its last ASF packet")

@@ -3,19 +3,24 @@
 from pathlib import Path
 
 import pytest
-from bundles import all_bytes, create, verified
+from bundles import Forger, all_bytes, create, verified
 from support import Prov, check, sha, write
+
+from provenance.store import tree_mark
 
 ANSWER = b"a synthetic held-out answer"
 SUMS = f"{sha(ANSWER)}  answer.txt\n".encode()
 
 
-@pytest.fixture(params=["directly", "SHA256SUMS", "CHECKSUMS", "heldout.sums"])
+@pytest.fixture(params=["directly", "SHA256SUMS", "CHECKSUMS", "heldout.sums", "heldout.hash"])
 def prov(prov, request):
     write("heldout/answer.txt", ANSWER)
     prov("ingest", "--run", "private", "tests=heldout")
     if request.param == "directly":
         prov("ingest", "--run", "public", f"tests={write('published', SUMS)}")
+    elif request.param == "heldout.hash":
+        write(request.param, SUMS)
+        prov("ingest", write("SHA256SUMS", f"{sha(SUMS)}  {request.param}\n"), "--id", "public")
     else:
         listed = {"path": Path(write(request.param, SUMS)).name, "sha256": sha(SUMS)}
         prov("ingest", write("manifest.json", {"id": "public", "artifacts": {"tests": listed}}))
@@ -26,6 +31,16 @@ def test_a_release_holds_only_the_list(prov):
     create(prov, "public")
     assert verified(prov)["runs"][0]["qualified"]
     assert SUMS in all_bytes("v1") and ANSWER not in all_bytes("v1")
+
+
+def test_a_bundle_that_also_holds_the_folder_still_opens(prov):
+    """prov 0.1.0 wrote it so."""
+    create(prov, "public")
+    forger = Forger()
+    forger.entries.append(tree_mark(sha(SUMS)))
+    write(forger.object(sha(ANSWER)), ANSWER)
+    forger.sign()
+    assert verified(prov)["runs"][0]["qualified"]
 
 
 def test_an_export_holds_only_the_list(prov):

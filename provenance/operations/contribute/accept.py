@@ -34,6 +34,7 @@ from provenance.store import (
     tree_mark,
 )
 from provenance.verifier import Case, Evidence, Policy, decide_all, gather, open_cases
+from provenance.verifier.listings import bound_only_as_files
 from provenance.verifier.statements import Version
 
 from .results import Acceptance, without_reviews
@@ -99,7 +100,8 @@ def accept_submission(session: Session, sent: OpenSubmission, request: AcceptReq
     cases = open_cases(ledger, records, (History(ledger, run) for run in run_ids), lambda _: request.policy)
     result.warnings += _check_groups(session.ledger, cases, request)
     declared = declared_by(read_manifests(source, cases))
-    evidence = replace(gather(source, ledger, cases, captures=sent.ledger), declared=declared)
+    files = bound_only_as_files(case.run for case in cases)
+    evidence = replace(gather(source, ledger, cases, captures=sent.ledger, files=files), declared=declared)
     result.runs = list(map(without_reviews, decide_all(cases, evidence)))
     if not all(verdict.qualified for verdict in result.runs):
         result.warnings += _what_was_left_out(sent, source, evidence)
