@@ -1,19 +1,44 @@
 """Noticing a loss in a store that has no mirror: one of 0.1.0, or a copy that was cut short."""
 
+import hashlib
+from collections.abc import Iterable
+
 from .errors import UnavailableError
 from .index import Index
 from .ledger import Ledger
+
+# Some seconds. Only a large merge takes more, and to call that a loss would lock an honest store.
+_MOST_STEPS = 5_000_000
 
 
 def check_against_index(ledger: Ledger, index: Index) -> None:
     """Raise if the index has read ledger files that are gone. Mirroring the rest would hide that for good."""
     # The index is read first, since a writer beside us adds to it last.
     indexed = {name for (name,) in index.peek("SELECT name FROM segments")}
-    present = {name for shard in ledger.shards() for name in ledger.segments(shard)}
-    # A file that the index has not read may be one that `gc` merged the others into.
-    if present and present < indexed:
+    present = {name: shard for shard in ledger.shards() for name in ledger.segments(shard)}
+    unread = (ledger.read_segment(present[name], name) for name in present.keys() - indexed)
+    if present and (lost := _not_merged_into(unread, set(map(str, indexed - present.keys())))):
         raise UnavailableError(
-            f"The index knows ledger files that are lost, such as {min(map(str, indexed - present))}.log, "
+            f"The index knows ledger files that are lost, such as {min(lost)}.log, "
             f"and they may have held an exclusion. Copy them into {ledger.folder} from a backup. To go on "
             f"without them, create the folder {ledger.mirror} and see docs/reliability.md."
         )
+
+
+def _not_merged_into(segments: Iterable[bytes], gone: set[str]) -> set[str]:
+    """`gc` of 0.1.0 joins files end to end and leaves the index as it was, so each is a run of lines."""
+    steps = 0
+    for segment in segments if gone else ():
+        lines, start = segment.splitlines(keepends=True), 0
+        while gone and start < len(lines):
+            hashed, first, start = hashlib.sha256(), start, start + 1
+            for end in range(first, len(lines)):
+                hashed.update(lines[end])
+                steps += 1
+                if (name := hashed.hexdigest()) in gone:
+                    gone.remove(name)
+                    start = end + 1
+                    break
+            if steps > _MOST_STEPS:
+                return set()
+    return gone

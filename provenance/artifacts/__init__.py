@@ -20,8 +20,8 @@ def inspect(stream: Stream, request: Request, inspectors: Sequence[Inspectors] =
     head = stream.peek(signatures.HEAD_BYTES)
     if not head:
         return Inspection("empty")
-    if request.small_text and stream.size <= limits.NAMED_JSON_BYTES:
-        request = replace(request, text=True)
+    if request.by_name and stream.size <= limits.UNPACKED_BY_NAME_BYTES:
+        request = replace(request, text=request.text or stream.size <= limits.NAMED_JSON_BYTES, inflate=True)
     for own in inspectors if request.text else ():
         if own.binary and (found := own.binary(stream, request)):
             return found

@@ -38,6 +38,7 @@ _POINTER_BYTES, _NPY_HEADER_BYTES = range(129, 141), 128
 EMPTY_PICKLE = re.compile(
     rb"\x80.(?:\x95.{8})?(?:[N)}\]]|.{1,2}collections.{1,4}OrderedDict.{1,3}\)R)(?:\x94|q.)?\.", re.DOTALL
 )
+_TOO_LARGE = "it is {}, and too large to unpack on every check"
 _PICKLE = re.compile(rb"\x80[\2-\5]")
 _LZ4_FRAME, _LZ4_MAGIC = "an LZ4 frame", b"\x04\x22\x4d\x18"
 _LZ4_DICTIONARY, _LZ4_SUM, _LZ4_SIZE, _LZ4_BLOCK_SUMS = 1, 4, 8, 16
@@ -105,7 +106,7 @@ def read_tar(stream: Stream, look: Look | None = None) -> dict[str, Any]:
 
 
 def read_gzip(stream: Stream) -> dict[str, Any]:
-    return _unpack_to_end(stream, "gzip", gunzip, limits.GZIP_CHECKED_BYTES)
+    return _unpack_to_end(stream, "gzip", gunzip)
 
 
 def is_joblib(head: bytes) -> bool:
@@ -121,25 +122,25 @@ def is_joblib(head: bytes) -> bool:
 def read_joblib(stream: Stream) -> dict[str, Any]:
     # Before version 0.10, a length in hex came first.
     stream.skip(stream.peek(23).index(b"x", 4) if stream.peek(2) == b"ZF" else 0)
-    return _unpack_to_end(stream, "zlib", unzlib, limits.GZIP_CHECKED_BYTES)
+    return _unpack_to_end(stream, "zlib", unzlib)
 
 
 def read_lzma(stream: Stream) -> dict[str, Any]:
-    return _unpack_to_end(stream, "LZMA", lambda chunks: unxz(chunks, "lzma"), limits.LISTED_ARCHIVE_BYTES)
+    if stream.size > limits.LISTED_ARCHIVE_BYTES:
+        return {"uncertainty": _TOO_LARGE.format("LZMA")}
+    return _unpack_to_end(stream, "LZMA", lambda chunks: unxz(chunks, "lzma"), limits.LISTED_UNPACKED_BYTES)
 
 
 def _unpack_to_end(
-    stream: Stream, name: str, unpack: Callable[[Iterable[bytes]], Iterator[bytes]], most: int
+    stream: Stream, name: str, unpack: Callable[[Iterable[bytes]], Iterator[bytes]], most: int = 0
 ) -> dict[str, Any]:
     """Only unpacking finds the end, and that is several times slower than hashing."""
-    too_large = {"uncertainty": f"it is {name}, and too large to unpack on every check"}
-    if stream.size > most:
-        return too_large
+    most = most or limits.INFLATED_BYTES + limits.INFLATED_RATIO * stream.size
     expanded, head, last = 0, b"", b""
     for piece in _explained(unpack(stream.chunks())):
         expanded, head, last = expanded + len(piece), head or piece, piece or last
-        if expanded > 4 * most:
-            return too_large
+        if expanded > most:
+            return {"uncertainty": _TOO_LARGE.format(name)}
     # joblib closes its stream even when pickling fails.
     if name != "gzip" and _PICKLE.match(head) and not last.endswith(b"."):
         raise lacks("a pickle's STOP")

@@ -1,7 +1,6 @@
 """The files inside an archive or a compressed file, each inspected as it would be in a folder."""
 
 import posixpath
-import re
 import stat
 import zipfile
 import zlib
@@ -16,9 +15,6 @@ from .inspection import Inspection
 Seen = tuple[Inspection, int]
 Look = Callable[[str, Stream], Seen]
 """Is given a member's name and its bytes, and returns its inspection and its size."""
-
-JSON_MEMBER = re.compile(r"\.(?:nd)?jsonl?(?:\.(?:gz|zstd?|xz|bz2))?$")
-"""Among transcripts, these are parsed."""
 
 _PIECE, _TAIL = 1 << 16, 512
 
@@ -48,12 +44,16 @@ class Member(Stream):
 
 
 def in_zip(file: IO[bytes], look: Look) -> dict[str, Seen] | None:
-    """None if it is past the limits, encrypted or damaged."""
+    """None if it is past the limits, encrypted, or packed by another method than Deflate."""
     try:
         with zipfile.ZipFile(file) as archive:
             files = [f for f in archive.infolist() if not (f.is_dir() or stat.S_ISLNK(f.external_attr >> 16))]
             is_quick = all(f.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for f in files)
-            if not is_quick or sum(f.file_size for f in files) > 4 * limits.GZIP_CHECKED_BYTES:
+            if (
+                not is_quick
+                or sum(f.file_size for f in files) > limits.INFLATED_BYTES
+                or len(files) > limits.LISTED_MEMBERS
+            ):
                 return None
             return {posixpath.normpath(f.filename): _seen(archive, f, look) for f in files}
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError):
@@ -62,4 +62,10 @@ def in_zip(file: IO[bytes], look: Look) -> dict[str, Seen] | None:
 
 def _seen(archive: zipfile.ZipFile, file: zipfile.ZipInfo, look: Look) -> Seen:
     with archive.open(file) as content:
-        return look(file.filename, Stream(iter(lambda: content.read(_PIECE), b""), file.file_size))
+        member = Stream(iter(lambda: content.read(_PIECE), b""), file.file_size)
+        try:
+            seen = look(file.filename, member)
+            member.skip(member.size)  # The checksum is tested at the end.
+        except (zipfile.BadZipFile, zlib.error, EOFError):
+            return Inspection("zip", problem="is damaged: it does not unpack to its checksum"), member.size
+        return seen

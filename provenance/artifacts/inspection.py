@@ -29,8 +29,8 @@ class Request:
     """Without `text`, still unpack gzip, which shows in no other way whether it is whole, and archives."""
     visit: Callable[[int, int, Any], None] | None = None
     """With `text`, is given each record's line, size and value."""
-    small_text: bool = False
-    """As `text`, but only for a small file, since parsing is ten times as slow as hashing."""
+    by_name: bool = False
+    """Its name promises JSON or compression: `text` or `inflate`, up to a size, since both are slow."""
 
 
 @dataclass(frozen=True)

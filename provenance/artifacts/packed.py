@@ -65,7 +65,10 @@ def small_content(stream: Stream, compression: str) -> Stream:
 
 def large_content(stream: Stream, compression: str) -> Stream:
     """Consumes the stream, and does not know its own size."""
-    return Stream(_up_to(4 * limits.GZIP_CHECKED_BYTES, unpacked(stream, compression)), sys.maxsize)
+    return Stream(
+        _up_to(limits.INFLATED_BYTES + limits.INFLATED_RATIO * stream.size, unpacked(stream, compression)),
+        sys.maxsize,
+    )
 
 
 def unpacked(stream: Stream, compression: str) -> Iterator[bytes]:

@@ -10,7 +10,7 @@ from provenance.store import Stream
 
 from . import signatures
 from .ends import VIDEO_ZEROS
-from .inside import JSON_MEMBER, Look, Seen
+from .inside import Look, Seen
 from .inspection import Inspection, Inspectors, Request
 from .reading import MalformedError
 from .zeros import BLOCK, Zeros
@@ -21,7 +21,7 @@ _CODED = ("mp4", "matroska", "avi", "ogg", "gif", "seven_zip", "zstd", "lz4")
 _UNPACKED = ("gzip", "lzma", "joblib")
 _PACKED = (*signatures.COMPRESSIONS, *_UNPACKED)
 # What may say which files a model needs.
-_SETTINGS = re.compile(r"(?:config|index(?:\.\w+)?|modules)\.json$")
+_SETTINGS = re.compile(r"(?:config|index(?:\.\w+)?|modules|weights|manifest|model|cache)\.json$")
 _QUICK = ("gzip", "zstd")
 _TOO_LARGE = "the tar inside is too large to follow on every check"
 
@@ -41,7 +41,7 @@ def inspect(name: str, stream: Stream, request: Request, inspectors: Sequence[In
             held = _one_file(stream, name, look)
     except TooLargeError:
         if held.format == "tar":
-            if look and name in _QUICK and stream.size <= limits.GZIP_CHECKED_BYTES:
+            if look and name in _QUICK:
                 return _large_tar(stream, name, request, look)
             held = Inspection("tar", uncertainty=_TOO_LARGE)
     if request.text:
@@ -73,7 +73,7 @@ class _MemberInspector:
         if format in _PACKED and not (format in signatures.COMPRESSIONS and self._fits(member, format)):
             return Inspection(format), member.size
         keep = bool(_SETTINGS.search(name))
-        text = keep or format in _PACKED or (self._is_text and bool(JSON_MEMBER.search(name)))
+        text = keep or format in _PACKED or self._is_text or name.lower().endswith(".json")
         return inspect(member, Request(text, keep)), member.size
 
     def _fits(self, member: Stream, compression: str) -> bool:

@@ -24,18 +24,18 @@ _ZIP64_END = struct.Struct("<4xQ28xQQ")
 # The header of a member that is not compressed, up to the lengths of its name and its extra field.
 _STORED_MEMBER = re.compile(rb"PK\x03\x04.{4}\0\0.{16}(..)(..)([^/\0]+/)data\.pkl", re.DOTALL)
 _NPZ = re.compile(rb"PK\x03\x04.{26}[^/\0]+\.npy", re.DOTALL)
-_NAME_START, _ENTRY_BYTES = 30, 100
+_NAME_START, _ENTRY_BYTES, _LONG_ENTRY_BYTES = 30, 100, 300
 _TORCH_EXTRAS = {"version", "byteorder", ".format_version", ".storage_alignment", ".data/serialization_id"}
 
 
 def read(stream: Stream, look: Look | None = None) -> dict[str, Any]:
     """PyTorch checkpoints, `.npz` and `.keras` files are ZIPs."""
     folder, pickled = _checkpoint(stream)
-    if look and not folder and stream.size <= limits.GZIP_CHECKED_BYTES and not _NPZ.match(stream.peek(512)):
+    if look and not folder and stream.size <= limits.COPIED_ZIP_BYTES and not _NPZ.match(stream.peek(512)):
         with tempfile.SpooledTemporaryFile(limits.LISTED_ARCHIVE_BYTES) as copy:
             for chunk in stream.chunks():
                 copy.write(chunk)
-            copy.seek(max(0, stream.size - TAIL_BYTES))
+            copy.seek(max(0, stream.size - TAIL_BYTES - limits.LISTED_MEMBERS * _LONG_ENTRY_BYTES))
             tail = copy.read()
             facts = _index(tail, stream.size, "", None)
             return facts | {"inside": in_zip(copy, look)} if "members" in facts else facts

@@ -160,8 +160,10 @@ def provider_keys(text: str) -> list[str]:
     return list(filter(is_real_key, _PROVIDER_KEY.findall(text))) if _KEY_SHAPE.search(text) else []
 
 
-def _mask_login(login: re.Match[str]) -> str:
+def _mask_login(login: re.Match[str], by_name: bool) -> str:
     """A user name alone, as in `ssh://git@host`, is no secret. A token can stand in its place."""
+    if not by_name and login.string.startswith("@sha256:", login.end()):
+        return login[0]  # An image and its tag.
     user, _, password = login[0].partition(":")
     return MASK if _is_opaque(user) or not _PLACEHOLDER.fullmatch(password) else login[0]
 
@@ -169,7 +171,7 @@ def _mask_login(login: re.Match[str]) -> str:
 def _mask_keys(text: str, by_name: bool) -> str:
     for pattern in (_FIRST_PROVIDER_KEY if by_name else _PROVIDER_KEY, _BEARER):
         text = pattern.sub(lambda key: MASK if is_real_key(key[0]) else key[0], text)
-    return _URL_LOGIN.sub(_mask_login, text)
+    return _URL_LOGIN.sub(lambda login: _mask_login(login, by_name), text)
 
 
 def mask_text(text: str, *, by_name: bool = False) -> str:

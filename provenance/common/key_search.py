@@ -28,16 +28,20 @@ _LONGEST_ESCAPE = 16
 _FINGERPRINT_CHARACTERS = 12
 _ZIP_HEADER = struct.Struct("<26xHH")
 _ZIP_ZSTD = 93
+# SQLite and Arrow keep their text as it is, and Parquet often does.
+_TABLES = (b"SQLite format 3\0", b"ARROW1", b"PAR1")
 _XZ_MAGIC = b"\xfd7zXZ\0"
 _BZIP2_OPENING = re.compile(rb"BZh[1-9]1AY&SY")
 _TAR_OPENING = re.compile(rb"(?s).{257}ustar|.{148}[0-7]{6}\0 [0\0-5]\0{100}")
 _SAFETENSORS_OPENING = re.compile(rb'(?s).{4}\0{4}\{\s*"')
 # PyTorch keeps weights in a zip file, and the first member's name tells.
 _ZIPPED_WEIGHTS = re.compile(rb"(?s)PK\x03\x04.{26}[^/]{1,255}/data\.pkl")
-_LINE_OF_TEXT = re.compile(rb"[\t\x1b -~]{4,}\r?\n")
+_LINE_OF_TEXT = re.compile(rb"[\r\n]*(?:[\t\x1b -~]|[\xc2-\xf4][\x80-\xbf]{1,3}){4,}[\r\n]")
+# Where grep stops colouring a match, which may be only the start of a key.
+_END_OF_MATCH = b"\x1b[m\x1b[K"
 _NOT_CONTROL = bytes(byte for byte in range(256) if byte >= 32 or byte in b"\0\a\b\t\n\v\f\r\x1b")
 # A pattern that starts with fixed text is searched for many times faster than a choice among several.
-_KEYS = [re.compile(rf"{shape}(?![\w-])".encode()) for shape in KEY_SHAPES]
+_KEYS = [re.compile(rf"{shape}(?![A-Za-z0-9])".encode()) for shape in KEY_SHAPES]
 # Code that handles keys has the header too. Escapes, line numbers or a cipher's name may precede the body.
 _PRIVATE_KEY = re.compile(
     rb"(?s)-----(BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY)(?: BLOCK)?-----(?:(?!-----).){1,150}?"
@@ -51,14 +55,22 @@ _NAMES = (
     rb"secret(?:(?<=client_secret)|(?<=token_secret)|(?<=api_secret))",
     rb"bearer",
 )
-# What stands between a name and its value in JSON, YAML, Python, a shell, a URL or a page.
-_BETWEEN = rb"""(?:[\\"' \t:=,\]]|b(?=')|str(?= ?=)|value(?=\\?")|&quot;|%20|%3d){1,20}+"""
+# What stands between a name and its value in JSON, YAML, XML, Python, a shell, a URL, a table or a page.
+_BETWEEN = (
+    rb"""(?:[\\"' \t:=,\]>|]|b(?=')|str(?= ?=)|value(?=\\?"|[:=])|&quot;|%20|%3d|\.{3,}"""
+    rb"""|(?<=[:,])\r?\n +(?:- )?){1,40}+"""
+)
 _NAMED_KEYS = [re.compile(name + _BETWEEN + rb"([a-z0-9][\w+/.-]{23,400}+)") for name in _NAMES]
 _MIXED_PART = re.compile(rf"(?:[A-Za-z]+\d+){{2}}|{UUID}")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
 _MADE_UP = re.compile(r"(?i)12345678|abcdefgh|a1b2c3d4|abc123|0{12}|example|placeholder")
-# A key does not start within a word, but may follow `\n`, `\u0022`, `%20`, `${KEY:-` or a colour code.
-_BEFORE_KEY = re.compile(rb"(?:[^\w-]|:-|\\[a-z]|\\u[0-9a-fA-F]{4}|(?:%|\\x)[0-9a-fA-F]{2}|\[[0-9;]*m)\Z")
+# A key does not start within a word, but may follow `\n`, `\u0022`, `%20`, a terminal's code, or the `-`
+# of `${KEY:-` or of a diff's removed line.
+_BEFORE_KEY = re.compile(
+    rb"(?:(?:[^\w-]|\\[a-z])-?|\\u[0-9a-fA-F]{4}|(?:%|\\x)[0-9a-fA-F]{2}|\[[0-9;?]*[mKJGHhl])\Z"
+)
+# These are too long to occur by chance, so they count in the middle of a name too.
+_LONG_PREFIX = re.compile(rb"sk-(?:proj|ant|svcacct|admin|or-v1)-|github_pat_|wandb_v1_")
 # A signed link shows its key's id to everyone, and scikit-learn's diagrams have ids such as `#sk-UUID`.
 _PUBLIC = re.compile(rf"""(?:Credential|AccessKeyId)(?:=|%3D)A[KS]IA|(?:#|id=\\?")sk-{UUID}""".encode())
 _UNREADABLE = (
@@ -146,7 +158,7 @@ class _Searcher:
         held = b" " * _LONGEST_ESCAPE
         for chunk in chunks:
             # Without its zero bytes, a key in UTF-16 or UTF-32 reads as it does in ASCII.
-            held += chunk.replace(b"\0", b"")
+            held += chunk.replace(b"\0", b"").replace(_END_OF_MATCH, b"")
             if len(held) > _PIECE:
                 # A key that starts near the end may go on in the next chunk.
                 settled = len(held) - _LONGEST_KEY
@@ -159,7 +171,7 @@ class _Searcher:
             for found in pattern.finditer(text, _LONGEST_ESCAPE):
                 at, key = found.start(), found[0]
                 start = at - _LONGEST_ESCAPE
-                starts_a_word = _BEFORE_KEY.search(text, start, at)
+                starts_a_word = _BEFORE_KEY.search(text, start, at) or _LONG_PREFIX.match(key)
                 if at < settled and starts_a_word and not _PUBLIC.search(text, start, found.end()):
                     self._add(key.decode(), key[:4], member)
         for found in _PRIVATE_KEY.finditer(text, _LONGEST_ESCAPE):
@@ -203,8 +215,8 @@ def _is_text(opening: bytes) -> bool:
     # A log may go on with whatever a command printed.
     if _LINE_OF_TEXT.match(opening):
         return True
-    # A terminal's recording can be full of them, but is UTF-8. SQLite keeps its text as it is.
-    if "\ufffd" not in opening.decode(errors="replace")[:-1] or opening.startswith(b"SQLite format 3\0"):
+    # A terminal's recording can be full of them, but is UTF-8.
+    if "\ufffd" not in opening.decode(errors="replace")[:-1] or opening.startswith(_TABLES):
         return True
     # Such bytes are ordinary in UTF-16 and UTF-32, where they are part of a Cyrillic or Chinese character.
     marks = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
@@ -246,7 +258,7 @@ def _pieces(file: object) -> Iterator[bytes]:
 
 
 def _tar_members(stream: Stream) -> Iterator[tuple[str, Iterable[bytes]]]:
-    with tarfile.open(fileobj=cast(IO[bytes], stream), mode="r|") as archive:
+    with tarfile.open(fileobj=cast(IO[bytes], stream), mode="r|", ignore_zeros=True) as archive:
         for member in archive:
             if member.isfile():
                 yield member.name, _pieces(archive.extractfile(member))

@@ -15,7 +15,7 @@ from provenance.model.entries import read
 from provenance.model.history import RUN, History
 from provenance.store import InputError, RefusedError, reporting_io_errors
 from provenance.verifier import Case, Evidence, Policy, Verdict, decide_all, gather, load_policy, open_cases
-from provenance.verifier.manifests import Declared
+from provenance.verifier.evidence import Declared
 
 from .bundle import Bundle, BundleSource, Contents
 from .layout import SCORES_CSV, SCORES_JSON

@@ -10,7 +10,7 @@ from provenance.formats.registry import format_named
 from provenance.model.records import Manifest
 from provenance.store import InputError, Source
 from provenance.verifier import Case
-from provenance.verifier.manifests import Declared
+from provenance.verifier.evidence import Declared
 
 _IN_MEMORY = 16 << 20
 

@@ -1,10 +1,10 @@
 """A model, video or transcript that is packed. Past the limits, only names and sizes inside count."""
 
 from collections import defaultdict
+from collections.abc import Callable
 
 from provenance.artifacts import Inspection
 from provenance.artifacts.hub_cache import as_snapshots
-from provenance.artifacts.inside import JSON_MEMBER
 from provenance.common.names import some
 
 from . import advice
@@ -19,43 +19,49 @@ from .file_names import (
     may_hold_turns,
     may_hold_video,
 )
-from .files import File, unparsed
-from .folders import folder_problems, is_office_document, member_problems
-from .kinds import PACKINGS, is_text, is_weights, sort_of
+from .files import File, as_needed
+from .folders import folder_problems, has_weights, is_office_document, member_problems
+from .kinds import PACKINGS, is_shard_index, is_text, is_weights, sort_of
 from .promises import broken_promise
 from .verdict import Check, Verdict
 
 _NOT_COUNTED = " (empty files and Git LFS pointers do not count)"
 
 
-def check_archives(files: list[File], case: Case, verdict: Verdict) -> list[File]:
+Problem = Callable[[File], str | bool | None]
+"""What is wrong with a folder's file by its own inspection."""
+
+
+def check_archives(files: list[File], case: Case, verdict: Verdict, problem_of: Problem) -> list[File]:
     """Add checks and notes, and return the files inside, so that their shards can be counted."""
     inside: list[File] = []
     unchecked = []
-    packed: dict[str, list[File]] = defaultdict(list)
+    packed: dict[str, dict[str, File]] = defaultdict(dict)
+    unlisted, folders = set(), {}
     for file in filter(_is_packed_data, files):
         check = f"{file.role}_is_whole"
         if any(made.name == check and not made.passed for made in verdict.checks):
             continue
         read = _read_files(file)
-        if problem := _lack(file) or _fault_inside(file, read) or _fault_unpacked(file):
+        # A model may have a name that models seldom have.
+        lack = None if sort_of(file.role) == "model" and any(map(has_weights, read)) else _lack(file)
+        if problem := lack or (_fault_inside(file, read, problem_of) if read else _fault_unpacked(file)):
             verdict.checks[:] = [made for made in verdict.checks if made.name != check]
             verdict.checks.append(Check(check, False, problem, advice.amend(case.run, file.role), newer=True))
             continue
         unchecked.append(file.path)
-        if read and not file.tree:
-            inside += read
-        else:
-            packed[file.role].append(file)
-    for role, archives in packed.items():
-        # The archives of a folder may share the shards out, so it takes the names in all of them.
-        listed = [archive.inspection.members for archive in archives]
-        if None not in listed:
-            names = dict.fromkeys((name for members in listed for name in members or ()), "")
-            tree = names | archives[0].tree
-            inside += [
-                File(role, name, "", Inspection("other"), tree, False) for name in names if not tree[name]
-            ]
+        named = (
+            File(file.role, n, "", Inspection("other"), {}, False) for n in file.inspection.members or ()
+        )
+        packed[file.role] |= {member.name: member for member in read or named}
+        folders[file.role] = file.tree
+        unlisted.update([file.role] if file.inspection.members is None else [])
+    # The archives of a folder may share the shards out, so it takes the files of all of them.
+    for role in (role for role in packed if role not in unlisted):
+        tree = {name: member.digest for name, member in packed[role].items()} | folders[role]
+        inside += [
+            file._replace(tree=tree) for name, file in packed[role].items() if name not in folders[role]
+        ]
     if unchecked:
         verdict.notes.append(
             f"packed, so the content of the files inside was not checked in full: {some(unchecked)}"
@@ -88,23 +94,15 @@ def _read_files(archive: File) -> list[File]:
     files = []
     for name, place in tree.items():
         found, size = inside[name]
-        was_parsed = is_text(role) and bool(JSON_MEMBER.search(name)) and found.format not in PACKINGS
-        files.append(
-            File(role, name, place, found if was_parsed else unparsed(found), tree, was_parsed, size)
-        )
+        was_parsed = is_text(role) or is_shard_index(name)
+        files.append(as_needed(File(role, name, place, found, tree, was_parsed, size)))
     return files
 
 
-def _fault_inside(archive: File, files: list[File]) -> str | None:
+def _fault_inside(archive: File, files: list[File], problem_of: Problem) -> str | None:
     """They are judged as those of a folder are."""
-    problems = [
-        f"{file.name} {problem}"
-        for file in files
-        if holds_data(file.role, file.name)
-        and (problem := "is empty" if file.inspection.format == "empty" else file.inspection.problem)
-    ]
-    if files and not problems:
-        problems = (member_problems if archive.tree else folder_problems)(archive.role, files)
+    problems = [f"{file.name} {problem}" for file in files if (problem := problem_of(file))]
+    problems = problems or (member_problems if archive.tree else folder_problems)(archive.role, files)
     return f"inside {archive.path}, {some(problems, 3)}" if problems else None
 
 
@@ -137,8 +135,9 @@ def _is_packed_data(file: File) -> bool:
 
 
 def _is_one_model_file(members: tuple[str, ...]) -> bool:
-    """Whether a ZIP is PyTorch's, Keras's or NumPy's own format, and not a packed folder."""
+    """Whether an archive is PyTorch's, Keras's or NumPy's own format, and not a packed folder."""
     inner = {name.partition("/")[2] for name in members}
     is_torch = "data.pkl" in inner and not inner.isdisjoint(("version", ".data/version"))
     is_keras = {"model.weights.h5", "metadata.json"} <= set(members)
+    is_torch |= {"sys_info", "pickle", "storages"} <= set(members)  # Its first format was a tar.
     return is_torch or is_keras or (bool(members) and all(name.endswith(".npy") for name in members))

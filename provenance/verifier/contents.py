@@ -3,6 +3,7 @@
 import re
 
 from provenance.artifacts import signatures, stand_ins, summarise
+from provenance.common import limits
 from provenance.common.names import brief, some
 from provenance.model.records import Run
 
@@ -66,7 +67,7 @@ def check_contents(case: Case, evidence: Evidence, verdict: Verdict) -> None:
     if any(sort_of(file.role) and file.inspection.format in PACKINGS for file in files):
         from .archived import check_archives
 
-        files += check_archives(files, case, verdict)
+        files += check_archives(files, case, verdict, lambda file: _is_checked(file) and _problem(file, case))
     if any(map(_may_be_one_of_several, files)):
         from .shards import check_shards
 
@@ -89,7 +90,9 @@ def _is_checked(file: File) -> bool:
         # A policy that reads the file decides for itself whether it may be empty.
         return sort not in (None, "lines") and (not file.tree or holds_data(file.role, file.name))
     if sort is None and found.format in _CHECKED_BY_ROLE:
-        return found.problem is not None and bool(PACKED_NAME.search(file.name))
+        return bool(found.problem and PACKED_NAME.search(file.name)) and (
+            file.was_parsed or file.size <= limits.UNPACKED_BY_NAME_BYTES
+        )
     if sort is None and found.format in _ARCHIVES:
         # A harness's log is left to its own inspector, which sees it only when it is read closely.
         return found.problem is not None and not file.name.endswith(".eval")

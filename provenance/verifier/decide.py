@@ -8,7 +8,6 @@ from .bindings import judge_bindings
 from .case import Case
 from .contents import check_contents
 from .evidence import Evidence
-from .manifests import manifest_checks
 from .scoring import FromPolicy, scores_of
 from .verdict import Check, Verdict
 
@@ -66,7 +65,9 @@ def _decide(case: Case, evidence: Evidence, scopes: "Scopes | None") -> Verdict:
 
         apply_policy(case, evidence, scopes.of(case, verdict.bindings), verdict, from_policy)
     # 7. In a release, its record holds all that its manifests declare.
-    if evidence.declared is not None:
+    if evidence.declared and (run.manifests or run.id in evidence.declared.by_run):
+        from .manifests import manifest_checks
+
         verdict.checks += manifest_checks(case, evidence.declared)
 
     verdict.scores = scores_of(run, verdict, from_policy, case.headline)

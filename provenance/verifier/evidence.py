@@ -1,13 +1,14 @@
 """Evidence, and the reading of all that runs bind, with each object read once."""
 
-from collections.abc import Container, Iterable
+from collections import defaultdict
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from provenance.artifacts import Inspection, Request, stand_ins
 from provenance.formats.registry import NEAR_MISS, SIGNS_BYTES, inspect, signs_of
 from provenance.model.commits import Resolutions, commit_bindings
-from provenance.model.records import Binding, Run
+from provenance.model.records import Binding, Manifest, Run
 from provenance.store import (
     MISSING,
     Entry,
@@ -23,7 +24,6 @@ from provenance.store import (
 
 from .case import Case
 from .kinds import PACKED_NAME, describes_a_model, is_named_json, is_text, sort_of
-from .manifests import Declared
 
 if TYPE_CHECKING:
     from provenance.model.source_graph import CommitSource
@@ -34,6 +34,18 @@ _COMMIT_BYTES = 16 << 20
 
 Earlier = dict[tuple[str, object], tuple[Reading, tuple[str, ...] | None]]
 """The reading and the signs of each large or corrupt object, by its digest and how it was looked at."""
+
+
+class Declared:
+    """What the manifests of a release declare when they are read again."""
+
+    def __init__(self, found: Mapping[Manifest, Sequence[Run] | str]) -> None:
+        """For each manifest, its runs, or why they cannot be told."""
+        self.unread = {manifest: why for manifest, why in found.items() if isinstance(why, str)}
+        self.by_run: dict[str, list[tuple[Manifest, Run]]] = defaultdict(list)
+        for manifest, runs in found.items():
+            for run in () if isinstance(runs, str) else runs:
+                self.by_run[run.id].append((manifest, run))
 
 
 @dataclass(frozen=True)
@@ -122,8 +134,8 @@ def read_bindings(
             keep = everything or role in case.roles_read or describes_a_model(binding.path or "")
             is_json, has_sort = is_named_json(binding.path), bool(sort_of(role))
             text = keep or bool(identities) or is_text(role) or (is_json and has_sort)
-            inflate = has_sort or bool(PACKED_NAME.search(binding.path or ""))
-            _want(requests, digest, Request(text, keep, identities, inflate, small_text=is_json))
+            by_name = is_json or bool(PACKED_NAME.search(binding.path or ""))
+            _want(requests, digest, Request(text, keep, identities, inflate=has_sort, by_name=by_name))
         for binding, expected in commit_bindings(case.run):
             pinned.update(case.history.pins(binding.role, expected).values())
 
@@ -146,7 +158,7 @@ def read_bindings(
 def _want(requests: dict[str, Request], digest: str, request: Request) -> None:
     other = requests.setdefault(digest, request)
     if other is not request and other != request:
-        asked = ("text", "keep", "identities", "inflate", "small_text")
+        asked = ("text", "keep", "identities", "inflate", "by_name")
         requests[digest] = Request(**{how: getattr(other, how) | getattr(request, how) for how in asked})
 
 

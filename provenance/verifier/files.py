@@ -14,6 +14,8 @@ from .evidence import Evidence
 from .kinds import describes_a_model, is_named_json, is_shard_index, is_text, sort_of
 
 _BAD_JSON = "cut short|bad JSON(?!.*twice)"
+# Orbax and Zarr write an index after their zstd frames.
+_ARRAY_DATA = re.compile(r"(?:^|/)(?:d/[0-9a-f]{32}|c(?:/\d+)*)$")
 
 
 class File(NamedTuple):
@@ -58,26 +60,27 @@ def files_of(role: str, digest: str, case: Case, evidence: Evidence) -> Iterator
         return
     for name, member in (tree or {case.run.bindings[role].path or "": digest}).items():
         was_parsed = is_text(role) or (is_shard_index(name) if tree else role in case.roles_read)
-        found = evidence.inspections[member]
-        if "junk after" in (found.problem or "") and re.search(
-            r"(?:^|/)(?:d/[0-9a-f]{32}|c(?:/\d+)*)$", name
-        ):
-            found = Inspection("other")  # Orbax and Zarr write an index after their zstd frames.
-        # Other files named .json may have comments, but a model and its settings may not.
-        is_strict = sort_of(role) == "model" and (not tree or describes_a_model(name))
-        is_faulty = re.search(_BAD_JSON if is_strict else "cut short", found.problem or "")
-        is_other = is_strict and found.format == "other"
         size = evidence.readings[member].size
-        is_json = is_named_json(name) and bool(sort_of(role) or size <= limits.NAMED_JSON_BYTES)
-        if is_json and not was_parsed and (is_faulty or is_other or found.is_compression_broken):
-            was_parsed, found = True, replace(found, is_newer=True)
-        is_whole = is_json and found.format == "json" and not found.problem
-        yield File(
-            role, name, member, found if was_parsed else unparsed(found), tree, was_parsed, size, is_whole
-        )
+        yield as_needed(File(role, name, member, evidence.inspections[member], tree, was_parsed, size))
 
 
-def unparsed(found: Inspection) -> Inspection:
+def as_needed(file: File) -> File:
+    role, name, _, found, tree, was_parsed, size, _ = file
+    if "junk after" in (found.problem or "") and _ARRAY_DATA.search(name):
+        found = Inspection("other")
+    # Other files named .json may have comments, but a model and its settings may not.
+    is_strict = sort_of(role) == "model" and (not tree or describes_a_model(name))
+    is_faulty = re.search(_BAD_JSON if is_strict else "cut short", found.problem or "")
+    is_other = is_strict and found.format == "other"
+    is_json = is_named_json(name) and bool(sort_of(role) or size <= limits.NAMED_JSON_BYTES)
+    if is_json and not was_parsed and (is_faulty or is_other or found.is_compression_broken):
+        was_parsed, found = True, replace(found, is_newer=True)
+    is_whole = is_json and found.format == "json" and not found.problem
+    found = found if was_parsed else _unparsed(found)
+    return file._replace(inspection=found, was_parsed=was_parsed, is_whole_json=is_whole)
+
+
+def _unparsed(found: Inspection) -> Inspection:
     """A verdict must not depend on how closely another run, or a search for an identity, had a file read."""
     if compression := found.facts.get("compression"):
         packed = Inspection(

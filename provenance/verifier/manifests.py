@@ -1,29 +1,15 @@
 """A release's own check: that each record holds all that its manifests declare."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-
 from provenance.common.names import some
-from provenance.model.records import Manifest, Run
+from provenance.model.merging import lacks
 
 from . import advice
 from .case import Case
+from .evidence import Declared
 from .verdict import Check
 
 CHECK = "record_holds_its_manifest"
 WITHHELD = "withheld"
-
-
-class Declared:
-    """What the manifests of a release declare when they are read again."""
-
-    def __init__(self, found: Mapping[Manifest, Sequence[Run] | str]) -> None:
-        """For each manifest, its runs, or why they cannot be told."""
-        self.unread = {manifest: why for manifest, why in found.items() if isinstance(why, str)}
-        self.by_run: dict[str, list[tuple[Manifest, Run]]] = defaultdict(list)
-        for manifest, runs in found.items():
-            for run in () if isinstance(runs, str) else runs:
-                self.by_run[run.id].append((manifest, run))
 
 
 def manifest_checks(case: Case, declared: Declared) -> list[Check]:
@@ -31,8 +17,6 @@ def manifest_checks(case: Case, declared: Declared) -> list[Check]:
     checks = []
     declarations = declared.by_run.get(case.run.id, [])
     for manifest, run in declarations:
-        from provenance.model.merging import lacks
-
         # Another run may bring along an older catalog, which an amendment of this one has overtaken.
         applies = manifest in case.run.manifests or not case.history.amendments
         if applies and (lost := lacks(case.run, run)):

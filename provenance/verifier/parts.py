@@ -120,6 +120,10 @@ class _ModelFolder:
             elif (start := _described(file)) and not _any_starts(self._weights, start):
                 # Where they were not read, these graphs may hold their own weights.
                 yield _lack_of_weights(file, is_sure=base not in ("saved_model.pb", "model.mlmodel"))
+            elif base == "fingerprint.pb" and not _any_starts(
+                self._names, posixpath.join(home, "saved_model.pb")
+            ):
+                yield Lack(f"the saved_model.pb that {some([name])} belongs to", True)
             elif WHOLE_MODEL.fullmatch(base.removeprefix("adapter_")) and has_no_tensors(file):
                 yield Lack(f"any weights in {some([name])}", not self._usual_weights(home))
         yield from self._unkeyed()

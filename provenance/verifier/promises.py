@@ -72,7 +72,7 @@ COMPANION = re.compile(
     r"(?:readme|licen[cs]e|notice|copying|use_policy|citation|(?:sha\d+|md5|check)sums?|checklist)"
     r"(?:[-_][^.]*(?:\.(?:\d[\w.]*|txt|rst|html|pdf))?|\.(?!bin$|pth?$|onnx$|gguf$|safetensors$).*)?"
     r"|(?:.*[-_.])?(?:tokenizer|spiece|sentencepiece|spm|bpe|vocab|merges|tiktoken)(?:[-_.].*)?\.(?:model|json|txt)(?:\.v\w+)?"
-    r"|(?:openvino_)?(?:(?:de)?tokenizer|spiece|vocab)\.bin|.*\.tfevents\..*|thumbs\.db|.*imatrix\.dat"
+    r"|(?:openvino_)?(?:(?:de)?tokenizer|spiece|vocab)\.bin|.*\.tfevents(?:\..*)?|thumbs\.db|.*imatrix\.dat"
     r"|(?:(?:.*[-_])?tokenizer|vocab|config|hparams|(?:training_)?args)\.(?:pkl|pickle|joblib)|.*\.(?:codes|tokenizer)"
     r"|version|changelog|changes|authors|contributors|mlmodel|cfg|moves|tokenizer|key2row|lookups\.bin"
     r"|latest|wget-log.*|(?:nohup|slurm.*)\.out|.*\.(?:err|url)"

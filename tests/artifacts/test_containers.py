@@ -126,7 +126,8 @@ def test_large_xz_that_is_not_json_is_judged_by_its_footer():
 
 
 def test_large_gzip_is_doubted_and_not_unpacked(monkeypatch):
-    monkeypatch.setattr(limits, "GZIP_CHECKED_BYTES", 100)
+    monkeypatch.setattr(limits, "INFLATED_BYTES", 100)
+    monkeypatch.setattr(limits, "INFLATED_RATIO", 0)
     for content in (noise(200), bytes(1000)):
         assert "too large to unpack" in glanced(gzip.compress(content)).uncertainty
 

@@ -89,7 +89,8 @@ def test_a_tar_past_the_limits_is_doubted(prov, monkeypatch, limit, role):
     monkeypatch.setattr(limits, limit, 2 << 20)
     data = zstandard.compress(tar_bytes({"w": noise(3 << 20)})[: 5 << 19])
     assert outcome(prov, role, "large.tar.zst", data) == f"{role} holds a tar that is cut short or damaged"
-    monkeypatch.setattr(limits, "GZIP_CHECKED_BYTES", 2 << 20)
+    monkeypatch.setattr(limits, "INFLATED_BYTES", 2 << 20)
+    monkeypatch.setattr(limits, "INFLATED_RATIO", 0)
     assert outcome(prov, role, "a.tar.zst", data)[:2] == [
         f"cannot tell whether {role} is whole: the tar inside is too large to follow on every check",
         PACKED.format(role),
@@ -98,7 +99,8 @@ def test_a_tar_past_the_limits_is_doubted(prov, monkeypatch, limit, role):
 
 def test_the_doubt_stays_when_another_run_has_the_file_read_as_text(prov, monkeypatch):
     monkeypatch.setattr(limits, "LISTED_ARCHIVE_BYTES", 2 << 20)
-    monkeypatch.setattr(limits, "GZIP_CHECKED_BYTES", 2 << 20)
+    monkeypatch.setattr(limits, "INFLATED_BYTES", 2 << 20)
+    monkeypatch.setattr(limits, "INFLATED_RATIO", 0)
     alone = outcome(prov, "model", "a.tar.zst", zstandard.compress(tar_bytes({"w": noise(3 << 20)})))
     prov("ingest", "--run", "other", "transcript=a.tar.zst")
     assert json.loads(prov("verify", "--all", "--json").stdout)["runs"][0]["notes"] == alone

@@ -216,3 +216,40 @@ def test_the_keys_of_other_providers_are_found_as_tools_log_them(text, key):
 )
 def test_public_text_holds_no_key(text):
     assert found(text.encode()) == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"@@ -1 +0,0 @@\n-{KEY}\n".encode(),
+        f"using \x1b[01;31m\x1b[K{KEY[:5]}\x1b[m\x1b[K{KEY[5:]}\n".encode(),
+        b"\nstarting\n" + noise(9000) + f"\n{KEY}\n".encode(),
+        "100%|██| 3/3\r".encode() + noise(9000) + f"\n{KEY}\n".encode(),
+        b"PAR1" + noise(9000) + f"\x40\0\0\0 {KEY}\0\1".encode(),
+        tarred(b"synthetic") + tarred(TEXT),
+    ],
+    ids=["diff", "grep", "blank first", "progress bar first", "Parquet", "joined tars"],
+)
+def test_a_key_is_found_as_tools_print_and_store_it(text):
+    assert found(text) == [fingerprint(KEY)]
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "api_key:\n  value: {}\n",
+        '[\n    "--api-key",\n    "{}"\n]',
+        "api-key:\n      - {}\n",
+        "<api_key>{}</api_key>",
+        "  api_key ............ {}\n",
+        "| api_key | {} |",
+    ],
+)
+def test_a_key_with_no_prefix_is_found_across_markup_and_lines(layout):
+    key = sha256(b"synthetic")[:32]
+    assert found(layout.format(key).encode()) == [fingerprint(key)]
+
+
+def test_a_key_is_found_inside_a_file_name():
+    key = f"sk-proj-{sha256(b'synthetic')}"
+    assert found(f"gpt4_{key}.json".encode()) == [fingerprint(key)]

@@ -87,6 +87,19 @@ def test_files_that_0_1_0_merged_are_no_loss_and_the_merged_one_is_watched(prov)
     assert "is lost" in prov.error("verify", "r", code=3)
 
 
+def test_files_that_0_1_0_merged_are_no_loss_before_there_is_a_mirror(prov):
+    prov("exclude", "r", "--reason", "synthetic")
+    prov("ingest", "--run", "other", f"notes={write('notes.txt', 'synthetic')}")
+    prov.verdict("r")
+    shard = folder_of(prov, "run/r")
+    merged = b"".join(path.read_bytes() for path in sorted(shard.glob("*.log")))
+    for folder in (shard, prov.root / "mirror"):
+        shutil.rmtree(folder)
+    for ending in (".log", ".copy"):
+        write(shard / f"{sha(merged)}{ending}", merged)
+    assert prov.faults("r") == {"not_excluded": "failed"}
+
+
 def test_what_only_the_index_remembers_is_not_pruned(prov):
     prov("ingest", "--run", "other", f"notes={write('notes.txt', 'synthetic')}")
     for top in ("ledger", "mirror"):
@@ -101,6 +114,7 @@ def test_what_only_the_index_remembers_is_not_pruned(prov):
 def test_an_exclusion_that_was_lost_before_it_was_mirrored_is_noticed_through_the_index(prov):
     prov("exclude", "r", "--reason", "synthetic")
     prov("ingest", "--run", "other", f"notes={write('notes.txt', 'synthetic')}")
+    prov("verify", "other")  # The index does not read the file that this leaves.
     shutil.rmtree(prov.root / "mirror")
     for path in folder_of(prov, "run/r").iterdir():
         if b'"excluded"' in path.read_bytes():

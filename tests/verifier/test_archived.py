@@ -45,6 +45,8 @@ def verdict_on(prov, run, role, name, content):
         ("model", "weights.bin", noise(999), bytes(999), "is all zeros"),
         ("video", "1.mp4", mp4_bytes(), mp4_bytes()[:-1], "is cut short"),
         ("transcript", "1.jsonl", LINES, LINES[:-3], "is cut short"),
+        ("transcript", "1.traj", b'{"steps": [1, 2]}', b'{"steps": [1,', "is cut short"),
+        ("model", "ranker.json", b'{"learner":{"trees":[1]}}', b'{"learner":{"trees":[1', "is cut short"),
         ("transcript", "1.txt", b"user: hello", PAGE, "is a web page"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -129,7 +131,29 @@ def test_a_zip_too_large_to_hold_is_inspected(prov, monkeypatch):
 
 def test_a_tiny_shard_of_a_large_zip_counts_as_absent(prov, monkeypatch):
     monkeypatch.setattr(limits, "LISTED_ARCHIVE_BYTES", 99)
-    monkeypatch.setattr(limits, "GZIP_CHECKED_BYTES", 99)
+    monkeypatch.setattr(limits, "COPIED_ZIP_BYTES", 99)
     shards = weights("m-1-of-2.safetensors") | {"m-2-of-2.safetensors": b"Entry not found"}
     verdict = verdict_on(prov, "r", "model", "a.zip", zip_bytes(shards))
     assert check(verdict, "every_shard_bound")["detail"] == "model lacks m-2-of-2.safetensors"
+
+
+def test_an_archive_in_a_folder_needs_the_files_that_its_own_name(prov):
+    write("m/model.tar.gz", PACKERS["tgz"]({"m.onnx": written("external.onnx")}))
+    prov("ingest", "--run", "r", "model=m")
+    assert check(prov.verdict("r"), "every_shard_bound")["detail"].startswith(
+        "model lacks external.onnx_data"
+    )
+
+
+def test_a_member_of_a_zip_must_match_its_checksum(prov):
+    data = zip_bytes({"weights.bin": noise(9000)})
+    verdict = verdict_on(prov, "r", "model", "a.zip", data[:4000] + bytes(99) + data[4099:])
+    assert check(verdict, "model_is_whole")["detail"].startswith("inside model, weights.bin is damaged")
+
+
+def test_a_zip_of_many_transcripts_is_inspected(prov):
+    episodes = {f"{'long/' * 20}{number}.jsonl": LINES for number in range(1000)}
+    verdict = verdict_on(prov, "r", "transcripts", "a.zip", zip_bytes(episodes | {"last.jsonl": LINES[:-3]}))
+    assert check(verdict, "transcripts_is_whole")["detail"].startswith(
+        "inside transcripts, last.jsonl is cut"
+    )

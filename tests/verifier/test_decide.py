@@ -9,7 +9,8 @@ from verdicts import RECOUNT, case_and_evidence, rule, verdict_on
 
 from provenance.model.records import Execution, Manifest
 from provenance.verifier import decide, decide_all, policy
-from provenance.verifier.manifests import CHECK, WITHHELD, Declared
+from provenance.verifier.evidence import Declared
+from provenance.verifier.manifests import CHECK, WITHHELD
 
 POLICY = rule(f"near(claims.score, {RECOUNT}, 1e-9)", 'confirms = ["score"]')
 MANIFEST = Manifest("0" * 64, "json", "manifest.json")

@@ -89,7 +89,7 @@ def test_lines_are_noted_under_every_role_that_is_parsed(prov, role, name, conte
 @pytest.mark.parametrize("role", ["transcript_gpt4", "timeline_a", "samples_x"])
 @pytest.mark.parametrize("name", ["t.tar", "t.tar.gz"])
 def test_an_archive_of_lines_is_noted_as_packed(prov, role, name):
-    tar = tar_bytes({"t.jsonl": LINES[:-3]})
+    tar = tar_bytes({"t.jsonl": LINES})
     write(f"folder/{name}", gzip.compress(tar) if name.endswith(".gz") else tar)
     for run, path, shown in (("alone", f"folder/{name}", role), ("within", "folder", f"{role}/{name}")):
         prov("ingest", "--run", run, f"{role}={path}")

@@ -193,6 +193,7 @@ def test_a_saved_model_needs_its_variables_if_it_has_any(prov):
     assert (
         gap(judged(prov, "short", graph)) == "model lacks variables/variables.index, which holds its weights"
     )
+    assert "lacks the saved_model.pb" in gap(judged(prov, "bare", variables | {"fingerprint.pb": b"\0\1"}))
     assert judged(prov, "frozen", {"saved_model.pb": written("constant.pb")})["qualified"]
 
 

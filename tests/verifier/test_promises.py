@@ -324,7 +324,7 @@ def short(value):
         ("model", "m.gguf.gz", gzip.compress(LFS_POINTER), "is a pointer"),
         *[("model", "m", pack(b""), "is an archive with no weights") for pack in PACKERS],
         *[
-            ("model", "m", pack(PAPERS | {"model.safetensors": LFS_POINTER}), "pointers do not count")
+            ("model", "m", pack(PAPERS | {"model.safetensors": LFS_POINTER}), "is a Git LFS pointer")
             for pack in (zip_bytes, tar_bytes)
         ],
         *[
@@ -424,7 +424,7 @@ def short(value):
         ("transcripts", "t", {"args.json": {"a": 1}, "Makefile": b"all:", "B3SUMS": b"a"}, "no transcript"),
         *[(role, "optimizer.pt", TORCH, "holds no weights") for role in ("checkpoint", "adapter")],
         ("model", "xgb.json", b'{"learner": {"trees": [' + bytes(99), "has bad JSON"),
-        ("model", "m.zip", zip_bytes({"net.caffemodel": LFS_POINTER}), "pointers do not count"),
+        ("model", "m.zip", zip_bytes({"net.caffemodel": LFS_POINTER}), "is a Git LFS pointer"),
         ("model", "m", {"ner/moves": noise(9), "tokenizer": noise(9, 1)}, "with no weights"),
         ("timeline", "t", {"config.json.gz": gzip.compress(b'{"a": 1}')}, "is a folder with no timeline"),
         ("model", "m", {"m.pt": TORCH, "config.json": b"<<<<<<< HEAD\n{}\n"}, "config.json is not JSON"),
@@ -466,7 +466,12 @@ def short(value):
         ],
         ("transcript", "t.txt", b"From: <Saved by Blink>\r\n", "is a web page"),
         *[(role, "f", {"policy.pt": TORCH}, "is a folder with no") for role in ("videos", "transcripts")],
-        ("model", "m.tar", tar_bytes({"mmproj.gguf": b"a", "CODEOWNERS": b"a"}), "with no weights"),
+        (
+            "model",
+            "m.tar",
+            tar_bytes({"mmproj.gguf": typed_gguf("mmproj"), "CODEOWNERS": b"a"}),
+            "with no weights",
+        ),
         ("model_tar_gz", "model.tar.gz", gzip.compress(tar_bytes(PAPERS)), "an archive with no weights"),
         ("ep1_webm", "ep1.webm", b"", "is named as WebM or Matroska"),
         ("ep1_json", "ep1.json", b'{"turns": [{"a": 1}', "is cut short"),

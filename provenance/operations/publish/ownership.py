@@ -14,7 +14,8 @@ from provenance.model.lookup import all_histories, releases
 from provenance.model.merging import merge
 from provenance.store import Entry, LedgerView, Session, Source
 from provenance.verifier import open_cases
-from provenance.verifier.manifests import Declared, manifest_checks
+from provenance.verifier.evidence import Declared
+from provenance.verifier.manifests import manifest_checks
 
 Standing = Literal["new", "own", "unkeyed", "foreign"]
 
