@@ -27,7 +27,8 @@ _WORDS = re.compile(r"(?!Bearer |Basic |Token )(?:(?:[A-Z]?[a-z]{1,19}|[A-Z]{1,1
 _NUMBER = re.compile(r"[-+]?\d{1,15}(?:\.\d+)?(?:[eE][-+]?\d+)?%?")
 # Such as `250,000`, `1.2M`, `3/5` and `12 of 20`. Letters come after digits only as a unit.
 _AMOUNTS_AND_WORDS = re.compile(
-    r"(?!Bearer |Basic |Token )(?:(?:\d{1,15}(?:[kKMBTs%]|ms)?|[^\W\d_][^\W\d_A-Z]{0,19})(?:[ ,./]+|$))++"
+    r"(?!Bearer |Basic |Token )(?:(?:\d{1,15}(?:[kKMBTs%]|ms|h\d\d?m|(?::\d\d){1,2})?"
+    r"|[^\W\d_][^\W\d_A-Z]{0,19})(?:[ ,./]+|$))++"
 )
 _FRACTION = re.compile(r"[01]\.\d+")
 _VARIABLE_NAME = re.compile(r"(?:os\.environ/|env:|\$\{)?(?:[A-Z]+_)+(?:KEY|TOKEN|SECRET|PASSWORD)(?::-\})?")

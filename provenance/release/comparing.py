@@ -16,6 +16,7 @@ from provenance.model.entries import (
     Noted,
     Pinned,
     Reinstated,
+    Remarked,
     Reviewed,
     Submitted,
     Unreadable,
@@ -222,7 +223,14 @@ def _compare_standing(changes: ReleaseChanges, before: Published, after: Publish
     if not later.holds(earlier.of_kind(Unreadable)):
         changes.problems.append(f"{run_id} has lost an entry that this prov cannot read.")
 
-    if notes := [note.text for note in in_order(later.of_kind(Noted)) if not earlier.holds([note])]:
+    bound = {digest for run in after.current(run_id) for digest in run.digests()}
+    was, now = ({r.text for r in h.of_kind(Remarked) if r.digest in bound} for h in (earlier, later))
+    if was - now:
+        changes.unchecked.append(
+            f"{run_id} no longer says what the previous release did: {some(sorted(was - now))}"
+        )
+    notes = [note.text for note in in_order(later.of_kind(Noted)) if not earlier.holds([note])]
+    if notes := notes + sorted(now - was):
         changes.noted.append(NotedRun(run_id, notes))
     if later.excluded and not earlier.excluded:
         changes.withdrawn.append(WithdrawnRun(run_id, later.excluded))

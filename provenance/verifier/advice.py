@@ -55,6 +55,11 @@ def bind_shard(run: Run) -> str:
     return f"prov ingest --run {quote(run.id)} model_2=SHARD"
 
 
+def restate(run: Run, key: str) -> str:
+    name = quote(run.id)
+    return f"prov ingest --run {name} --claim {quote(f'{key}=VALUE')} --amend {name} --reason TEXT"
+
+
 def read_claim(run: Run, key: str) -> str:
     name, claim = quote(run.id), quote(f"{key}={run.claims_from[key]}")
     return f"prov ingest --run {name} --claim-from {claim} --amend {name} --reason TEXT"

@@ -5,11 +5,15 @@ A limit or an edited mark must not be lost by giving the number another name.
 
 import math
 from dataclasses import replace
+from decimal import Decimal
 from typing import Any
 
 from provenance.formats.registry import format_named
 from provenance.model.records import Run
 from provenance.model.scores import Score
+
+from . import advice
+from .verdict import Check
 
 
 def of_formats(run: Run, artifacts: dict[str, Any]) -> list[Score]:
@@ -38,6 +42,32 @@ def with_borrowed_caveats(score: Score, of_harness: list[Score]) -> Score:
     borrowed = [caveat for caveat in lender.caveats or [lender.counts] if caveat not in score.caveats]
     caveats = (f"may rest on {lender.name}: {'; '.join(borrowed)}",) if borrowed else ()
     return replace(score, caveats=score.caveats + caveats, whole=score.whole and lender.whole)
+
+
+def claim_checks(run: Run, stated: list[Score], counted: list[Score]) -> list[Check]:
+    """A claim may not take the name of a score that was counted, and give it another value."""
+    checks = []
+    for claim in (score for score in stated if not score.by and score.value is not None):
+        namesakes = [score.value for score in counted if score.confirmed and score.name == claim.name]
+        if namesakes and not any(_rounds_to(claim.value, value) for value in namesakes):
+            detail = f"it claims {claim.name} {claim.value}, and the samples give {namesakes[0]}"
+            checks.append(
+                Check("claims_equal_recount", False, detail, advice.restate(run, claim.name), newer=True)
+            )
+    return checks
+
+
+def _rounds_to(claimed: object, counted: object) -> bool:
+    """To as many places as the claim has, as a fraction or a percentage."""
+    try:
+        stated, exact = Decimal(str(claimed).removesuffix("%")), Decimal(str(counted))
+        half = max(Decimal(1).scaleb(min(-1, int(stated.as_tuple().exponent))) / 2, Decimal("1e-9"))
+        is_whole = stated == stated.to_integral_value() and stated > 1
+        return abs(stated - exact) <= half or abs(stated - 100 * exact) <= (
+            Decimal("0.5") if is_whole else half
+        )
+    except (ArithmeticError, ValueError):
+        return False
 
 
 def _is_same_number(first: object, second: object) -> bool:

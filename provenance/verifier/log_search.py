@@ -31,6 +31,7 @@ from .kinds import sort_of
 _IN_MEMORY = 16 << 20
 _CODE_ROLES = {"harness", "source", "sources", "src", "code", "repo", "repository", "package"}
 _MATERIAL_ROLES = {"dataset", "datasets", "tasks", "fixtures", "input", "inputs", "baseline", "previous"}
+_RESULT_ROLES = {"result", "results", "log", "logs", "output", "outputs"}
 _FIXTURE_FOLDERS = {"tests", "fixtures", "testdata", "test_data", "site-packages", "node_modules"}
 _CODE_ENDINGS = (".py", ".js", ".ts", ".go", ".rs", ".java", ".c", ".cpp")
 
@@ -247,6 +248,8 @@ class _Search:
         if role in self._folder_roles:
             if sort_of(role) == "model":
                 return "it came with the model"
+            if _RESULT_ROLES.intersection(role.split("_")):
+                return None
             if _MATERIAL_ROLES.intersection(role.split("_")[-1:]):
                 return "its role names it as material, and not as a result"
             if role in self._roles_with_code and _CODE_ROLES.intersection(role.split("_")[-1:]):

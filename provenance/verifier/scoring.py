@@ -45,7 +45,7 @@ class FromPolicy:
 def scores_of(run: Run, verdict: Verdict, policy: FromPolicy, headline: str | None) -> list[Score]:
     found: list[Score] = []
     if run.formats:
-        from .format_scores import of_formats, with_borrowed_caveats
+        from .format_scores import claim_checks, of_formats, with_borrowed_caveats
 
         found = of_formats(run, policy.artifacts)
     stated = [
@@ -65,6 +65,7 @@ def scores_of(run: Run, verdict: Verdict, policy: FromPolicy, headline: str | No
         replace(score, headline=not has_headline) for score in sorted(stated, key=lambda s: not s.caveats)
     ]
     if found:
+        verdict.checks += claim_checks(run, stated, found)
         named, stated = ([with_borrowed_caveats(score, found) for score in own] for own in (named, stated))
     scores = named + found + stated
     sound = {binding.role for binding in verdict.bindings if binding.status == "ok"} & policy.artifacts.keys()

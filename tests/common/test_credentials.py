@@ -212,6 +212,8 @@ def test_no_real_sample_is_flagged():
     [
         ("cookie", "250,000"),
         ("cookie", "1.2M"),
+        ("first_cookie", "00:01:32"),
+        ("best_cookie", "1h30m"),
         ("secrets", "12 of 20"),
         ("secret", "été"),
         ("guess_password", "0.85"),
@@ -228,3 +230,8 @@ def test_amounts_and_names_are_kept_except_as_version_1_masked_them(name, value)
 def test_a_newer_shape_of_key_is_masked_except_by_version_1():
     key = "fw_" + "q7Rw2Lm9Xc4Vb8Nh3Jk6Tp1Z"
     assert (mask(key), mask(key, by_name=True)) == ("***", key)
+
+
+def test_an_image_and_its_tag_are_no_login():
+    image = f"docker://python:3.12@sha256:{'ab' * 32}"
+    assert mask(image, "image") == image

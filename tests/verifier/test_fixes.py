@@ -279,6 +279,14 @@ def claim_from_a_file_that_was_replaced(prov):
     prov("ingest", "--run", "r", f"result={write('b.json', {'n': 2})}", "--amend", "r", "--reason", "Typo")
 
 
+@scenario("format_scores.claim_checks: restate", "claims_equal_recount")
+def claim_that_the_samples_contradict(prov):
+    prov("ingest", "--run", "r", f"logs={write_log(inspect_log(), 'eval', 'logs/log').parent}")
+    (score,) = prov.verdict("r")["scores"]
+    prov("ingest", "--run", "r", "--claim", f"{score['name']}=0.01")
+    return {"VALUE": str(score["value"])}
+
+
 @scenario("execution._copied_execution: run_again", "command_succeeded")
 def crash_kept_as_a_claim(prov):
     plain(prov, "--claim", 'execution={"watched": [], "faults": ["it was interrupted"]}')

@@ -548,3 +548,29 @@ def test_only_helms_own_dangling_link_is_left_out(prov):
     assert "out: skipping stray links left out runs/latest" in prov.verdict("bound")["notes"]
     Path("made/latest").symlink_to("absent")
     prov("ingest", "made", code=2)
+
+
+@pytest.mark.parametrize("role", ["results_all_tasks", "logs_baseline", "results"])
+def test_a_folder_of_results_excuses_no_log(prov, role):
+    write("made/tests/task.py", "print()")
+    write_log(FAILED, "eval", "made/tests/logs/log")
+    prov("ingest", "--run", "r", f"{role}=made")
+    assert prov.faults("r")["log_is_finished"] == "failed"
+
+
+@pytest.mark.parametrize("is_found", [True, False])
+def test_a_claim_with_a_counted_scores_name_must_be_that_number(prov, is_found):
+    log = write_log(inspect_log(), "eval", "made/log")
+
+    def verdict(run, *options):
+        prov("ingest", *(("--run", run, "logs=made") if is_found else (log, "--id", run)))
+        if options:
+            prov("ingest", "--run", run, *options)
+        return prov.verdict(run)
+
+    (score,) = verdict("plain")["scores"]
+    name, value = score["name"], score["value"]
+    for number, honest in enumerate((value, round(value, 2), round(100 * value))):
+        assert verdict(f"honest{number}", "--claim", f"{name}={honest}")["qualified"]
+    refusal = check(verdict("false", "--claim", f"{name}=0.01"), "claims_equal_recount")
+    assert refusal["detail"].startswith(f"it claims {name} 0.01, and the samples give") and refusal["newer"]
