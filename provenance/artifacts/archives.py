@@ -14,7 +14,6 @@ from provenance.store import Stream
 from .ends import ENDS_IN_ZEROS, lacks
 from .hub_cache import as_snapshots
 from .inside import Look, Member, Seen
-from .inspection import Inspection
 from .reading import TOO_MANY_PARTS, MalformedError, require, take
 
 _BLOCK = tarfile.BLOCKSIZE
@@ -22,6 +21,7 @@ _MOST_PADDING = tarfile.RECORDSIZE + _BLOCK
 _MEMBER = "a tar member"
 _PAX_SIZE = re.compile(rb"(?:^|\n)\d+ size=(\d{1,19})\n")
 _PAX_PATH = re.compile(rb"(?:^|\n)\d+ path=(.+)\n")
+_PAX_ODD = re.compile(rb"(?:^|\n)\d+ (?:GNU\.sparse\.|linkpath=)")
 _PAX_BYTES = 1 << 16
 _EXTENSIONS = (tarfile.XHDTYPE, tarfile.GNUTYPE_LONGNAME)
 _WITHOUT_DATA = (tarfile.LNKTYPE, tarfile.SYMTYPE, tarfile.DIRTYPE)
@@ -58,7 +58,7 @@ def read_tar(stream: Stream, look: Look | None = None) -> dict[str, Any]:
     names: list[str] = []
     links: dict[str, str] = {}
     inside: dict[str, Seen] = {}
-    is_zeroed = False
+    is_zeroed = is_odd = False
     for _ in range(limits.CONTAINER_PARTS):
         block = take(stream, _BLOCK, "its next tar header or end mark")
         if not any(block):
@@ -68,7 +68,7 @@ def read_tar(stream: Stream, look: Look | None = None) -> dict[str, Any]:
             names += [link for link, target in links.items() if target in held and link not in held]
             members = as_snapshots(names) if len(names) <= limits.LISTED_MEMBERS else None
             inside |= {link: inside[target] for link, target in links.items() if target in inside}
-            is_read = look and members is not None and len(inside) <= limits.LISTED_MEMBERS
+            is_read = look and members is not None and not is_odd and len(inside) <= limits.LISTED_MEMBERS
             facts = {"members": members, "inside": inside if is_read else None}
             return facts | ({"uncertainty": ENDS_IN_ZEROS} if is_zeroed else {})
         try:
@@ -89,17 +89,18 @@ def read_tar(stream: Stream, look: Look | None = None) -> dict[str, Any]:
             if (member.issym() or member.islnk()) and len(links) <= limits.LISTED_MEMBERS:
                 start = posixpath.dirname(name) if member.issym() else ""
                 links[name] = posixpath.normpath(posixpath.join(start, member.linkname))
+        # A sparse file is not stored as it reads, and a long target is not in its link's header.
+        is_odd |= member.type in (tarfile.GNUTYPE_SPARSE, tarfile.GNUTYPE_LONGLINK) or bool(
+            _PAX_ODD.search(extension)
+        )
         extension = stream.peek(min(size, _PAX_BYTES)) if member.type in _EXTENSIONS else b""
         if member.type == tarfile.GNUTYPE_LONGNAME:
             extension = b"0 path=%s\n" % extension.rstrip(b"\0").replace(b"\n", b" ")
         require(stream, size, _MEMBER)
         end = stream.position + size
         content = Member(stream, size)
-        if look and member.isreg() and len(inside) <= limits.LISTED_MEMBERS:
-            is_sparse = member.issparse() or "GNUSparseFile" in member.name
-            inside[posixpath.normpath(name)] = (
-                (Inspection("other"), size) if is_sparse else look(name, content)
-            )
+        if look and member.isreg() and not is_odd and len(inside) <= limits.LISTED_MEMBERS:
+            inside[posixpath.normpath(name)] = look(name, content)
         is_zeroed = content.ends_in_zeros()
         stream.skip(end + -size % _BLOCK - stream.position)
     return {"uncertainty": TOO_MANY_PARTS}

@@ -16,6 +16,10 @@ Seen = tuple[Inspection, int]
 Look = Callable[[str, Stream], Seen]
 """Is given a member's name and its bytes, and returns its inspection and its size."""
 
+UNREAD = "unread"
+"""The format of a member that is judged only by its name."""
+
+_QUICK, _ENCRYPTED = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED), 1
 _PIECE, _TAIL = 1 << 16, 512
 
 
@@ -44,28 +48,29 @@ class Member(Stream):
 
 
 def in_zip(file: IO[bytes], look: Look) -> dict[str, Seen] | None:
-    """None if it is past the limits, encrypted, or packed by another method than Deflate."""
+    """None if it is past the limits, or its index cannot be read."""
     try:
         with zipfile.ZipFile(file) as archive:
-            files = [f for f in archive.infolist() if not (f.is_dir() or stat.S_ISLNK(f.external_attr >> 16))]
-            is_quick = all(f.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for f in files)
-            if (
-                not is_quick
-                or sum(f.file_size for f in files) > limits.INFLATED_BYTES
-                or len(files) > limits.LISTED_MEMBERS
-            ):
+            files = [member for member in archive.infolist() if _is_a_file(member)]
+            if len(files) > limits.LISTED_MEMBERS or sum(f.file_size for f in files) > limits.INFLATED_BYTES:
                 return None
             return {posixpath.normpath(f.filename): _seen(archive, f, look) for f in files}
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError):
+    except (zipfile.BadZipFile, RuntimeError, ValueError, OverflowError):
         return None
 
 
+def _is_a_file(member: zipfile.ZipInfo) -> bool:
+    return not (member.filename.endswith("/") or stat.S_ISLNK(member.external_attr >> 16))
+
+
 def _seen(archive: zipfile.ZipFile, file: zipfile.ZipInfo, look: Look) -> Seen:
-    with archive.open(file) as content:
-        member = Stream(iter(lambda: content.read(_PIECE), b""), file.file_size)
-        try:
+    if file.compress_type not in _QUICK or file.flag_bits & _ENCRYPTED:
+        return Inspection(UNREAD if file.file_size else "empty"), file.file_size
+    try:
+        with archive.open(file) as content:
+            member = Stream(iter(lambda: content.read(_PIECE), b""), file.file_size)
             seen = look(file.filename, member)
             member.skip(member.size)  # The checksum is tested at the end.
-        except (zipfile.BadZipFile, zlib.error, EOFError):
-            return Inspection("zip", problem="is damaged: it does not unpack to its checksum"), member.size
-        return seen
+            return seen
+    except (zipfile.BadZipFile, zlib.error, EOFError):
+        return Inspection("zip", problem="is damaged: it does not unpack to its checksum"), file.file_size

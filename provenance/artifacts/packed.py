@@ -1,6 +1,7 @@
 """Compressed files: a glance at what they hold, and unpacking them for the reader of text."""
 
 import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
@@ -64,11 +65,17 @@ def small_content(stream: Stream, compression: str) -> Stream:
 
 
 def large_content(stream: Stream, compression: str) -> Stream:
-    """Consumes the stream, and does not know its own size."""
-    return Stream(
-        _up_to(limits.INFLATED_BYTES + limits.INFLATED_RATIO * stream.size, unpacked(stream, compression)),
-        sys.maxsize,
-    )
+    """Consumes the stream, and does not know its own size. A bomb raises TooLargeError."""
+
+    def pieces() -> Iterator[bytes]:
+        budget = Budget(stream)
+        try:
+            yield from _unless_filler(stream, budget.meter(unpacked(stream, compression)), budget)
+        except MalformedError as error:
+            # An inspector would take this for a fault of the member that it is reading.
+            raise TooLargeError(str(error)) from None
+
+    return Stream(pieces(), sys.maxsize)
 
 
 def unpacked(stream: Stream, compression: str) -> Iterator[bytes]:
@@ -78,7 +85,7 @@ def unpacked(stream: Stream, compression: str) -> Iterator[bytes]:
 def check_rest(stream: Stream, compression: str, content: Iterator[bytes], budget: Budget) -> None:
     """Unpacking a large xz or bzip2 only to find its end would take many times as long as hashing it."""
     if compression not in ("xz", "bzip2") or stream.size - stream.position <= limits.MIB:
-        _drain(stream, content, budget)
+        deque(_unless_filler(stream, content, budget), maxlen=0)
         return
     try:
         signatures.FILE_TYPES[compression].read(stream)
@@ -86,24 +93,21 @@ def check_rest(stream: Stream, compression: str, content: Iterator[bytes], budge
         raise CompressionError(f"it {error}") from None
 
 
-def _drain(stream: Stream, content: Iterator[bytes], budget: Budget) -> None:
-    """Read content that is not JSON to its end, unless it is only the same few bytes over and over."""
+def _unless_filler(stream: Stream, content: Iterator[bytes], budget: Budget) -> Iterator[bytes]:
+    """Content that is not JSON is read to its end, unless it is only the same few bytes over and over."""
     filler = 0
     for piece in content:
         if len(set(piece[:_FILLER_SAMPLE])) < _FILLER_ALPHABET:
             filler += len(piece)
             if filler > limits.FILLER_BYTES + limits.FILLER_RATIO * stream.position:
                 raise budget.bomb(f"{filler:,} bytes of filler")
+        yield piece
 
 
 def _bounded(compression: str, packed: bytes) -> Iterator[bytes]:
-    return _up_to(limits.LISTED_UNPACKED_BYTES, _UNPACKERS[compression]([packed]))
-
-
-def _up_to(most: int, pieces: Iterator[bytes]) -> Iterator[bytes]:
     size = 0
-    for piece in pieces:
+    for piece in _UNPACKERS[compression]([packed]):
         size += len(piece)
-        if size > most:
+        if size > limits.LISTED_UNPACKED_BYTES:
             raise TooLargeError
         yield piece

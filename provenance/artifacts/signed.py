@@ -10,7 +10,8 @@ from provenance.store import Stream
 
 from . import signatures
 from .ends import VIDEO_ZEROS
-from .inside import Look, Seen
+from .hub_cache import BLOB
+from .inside import UNREAD, Look, Seen
 from .inspection import Inspection, Inspectors, Request
 from .reading import MalformedError
 from .zeros import BLOCK, Zeros
@@ -22,12 +23,13 @@ _UNPACKED = ("gzip", "lzma", "joblib")
 _PACKED = (*signatures.COMPRESSIONS, *_UNPACKED)
 # What may say which files a model needs.
 _SETTINGS = re.compile(r"(?:config|index(?:\.\w+)?|modules|weights|manifest|model|cache)\.json$")
+_JSON = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]{0,9}[{\[]")
 _QUICK = ("gzip", "zstd")
 _TOO_LARGE = "the tar inside is too large to follow on every check"
 
 
 def inspect(name: str, stream: Stream, request: Request, inspectors: Sequence[Inspectors]) -> Inspection:
-    look = _MemberInspector(request.text) if request.inflate else None
+    look = _MemberInspector(request.text, stream.size) if request.inflate else None
     if name not in signatures.COMPRESSIONS:
         return _read(name, stream, look)
     from .packed import TooLargeError, glance
@@ -60,21 +62,28 @@ def inspect(name: str, stream: Stream, request: Request, inspectors: Sequence[In
 
 
 class _MemberInspector:
-    """The compressed members of an archive share one limit, and what is inside those is only listed."""
+    """An archive's members share limits on what is parsed and unpacked. An archive in it is only listed."""
 
-    def __init__(self, is_text: bool) -> None:
+    def __init__(self, is_text: bool, archive_bytes: int) -> None:
         self._is_text = is_text
-        self._room = limits.LISTED_UNPACKED_BYTES
+        self._parsed_room = limits.NAMED_JSON_BYTES + limits.PARSED_MEMBERS_RATIO * archive_bytes
+        self._room = min(self._parsed_room, limits.LISTED_UNPACKED_BYTES)
 
     def __call__(self, name: str, member: Stream) -> Seen:
         from . import inspect
 
-        format = signatures.format_of(member.peek(signatures.HEAD_BYTES))
+        head = member.peek(signatures.HEAD_BYTES)
+        format = signatures.format_of(head)
         if format in _PACKED and not (format in signatures.COMPRESSIONS and self._fits(member, format)):
             return Inspection(format), member.size
-        keep = bool(_SETTINGS.search(name))
-        text = keep or format in _PACKED or self._is_text or name.lower().endswith(".json")
-        return inspect(member, Request(text, keep)), member.size
+        # A link may give it another name, so its first bytes count too.
+        is_json = not format and (self._is_text or bool(_JSON.match(head)) or name.lower().endswith(".json"))
+        if is_json and member.size > self._parsed_room:
+            found = inspect(member, Request())
+            return found if found.is_stand_in else Inspection(UNREAD), member.size
+        self._parsed_room -= member.size * is_json
+        keep = bool(_SETTINGS.search(name) or BLOB.search(name)) and member.size <= limits.HELD_JSON_BYTES
+        return inspect(member, Request(is_json or format in _PACKED, keep)), member.size
 
     def _fits(self, member: Stream, compression: str) -> bool:
         from .packed import TooLargeError, small_content
@@ -84,7 +93,7 @@ class _MemberInspector:
         except TooLargeError:
             self._room = 0
         except CompressionError:
-            self._room -= limits.LISTED_UNPACKED_BYTES // 4
+            self._room //= 2  # How much it unpacked to is not known.
         return self._room > 0
 
 
@@ -116,8 +125,8 @@ def _large_tar(stream: Stream, compression: str, request: Request, look: Look) -
         found = _read("tar", content := large_content(stream, compression), look)
         content.skip(content.size)
         found = replace(found, problem=found.problem and "holds a tar that is cut short or damaged")
-    except TooLargeError:
-        found = Inspection("tar", uncertainty=_TOO_LARGE)
+    except TooLargeError as bomb:
+        found = Inspection("tar", problem=str(bomb))
     except CompressionError as error:
         found = Inspection("tar", problem=f"cannot be decompressed: {error}")
     found = replace(found, is_compression_broken=bool(found.problem), is_newer=True)

@@ -98,6 +98,9 @@ def resemblance(head: bytes, is_whole: bool) -> str | None:
     if _LAYOUT.match(text):
         return LAYOUT
     is_prose = not text.startswith("{") and len(set(_WORD_IN_SENTENCE.findall(text[:2000]))) >= _PROSE_WORDS
+    is_prose |= (
+        is_whole and not text.startswith(("{", "<")) and bool(re.search("(?i)download |https?://", text))
+    )
     return PAPER if is_prose or _CARD_OR_CONFIG.match(text) else TEXT
 
 

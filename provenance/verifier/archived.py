@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 
-from provenance.artifacts import Inspection
+from provenance.artifacts import Inspection, stand_ins
 from provenance.artifacts.hub_cache import as_snapshots
 from provenance.common.names import some
 
@@ -43,8 +43,9 @@ def check_archives(files: list[File], case: Case, verdict: Verdict, problem_of: 
         if any(made.name == check and not made.passed for made in verdict.checks):
             continue
         read = _read_files(file)
-        # A model may have a name that models seldom have.
-        lack = None if sort_of(file.role) == "model" and any(map(has_weights, read)) else _lack(file)
+        # Boosted trees may have any name.
+        own = [member for member in read if member.inspection.looks_like == stand_ins.TREES]
+        lack = None if sort_of(file.role) == "model" and any(map(has_weights, own)) else _lack(file)
         if problem := lack or (_fault_inside(file, read, problem_of) if read else _fault_unpacked(file)):
             verdict.checks[:] = [made for made in verdict.checks if made.name != check]
             verdict.checks.append(Check(check, False, problem, advice.amend(case.run, file.role), newer=True))

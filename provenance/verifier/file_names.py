@@ -26,6 +26,7 @@ NEVER_A_MODEL = re.compile(
 _RUN_FILES = re.compile(
     r"(?:.*[-_.])?(?:config|settings|args|h?params)\.(?:ya?ml|toml|ini|json)|requirements\.txt|pyproject\.toml"
     r"|.*\.(?:pyc?|sh|bat|js|webp|sha\d+(?:sum)?|md5)|readme[-_].*|dataset_(?:info|dict)\.json"
+    r"|_(?:common_)?metadata|_success"
     r"|(?:(?:sha\d+|md5|b3|check)sums?|hashes|makefile|dockerfile|changelog)(?:\.\w+)?"
 )
 # One of these may be the transcript, but not where the files beside it are what was left of transcripts.

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from provenance.artifacts import stand_ins
 from provenance.artifacts.hub_cache import BLOB
+from provenance.artifacts.inside import UNREAD
 from provenance.common.names import some
 
 from .file_names import (
@@ -82,7 +83,8 @@ def member_problems(role: str, files: list[File]) -> list[str]:
     # Beside its records, a web agent keeps the pages that it saw.
     records = (file for file in files if file.inspection.format in ("json", "jsonl"))
     has_records = is_text(role) and not all(map(_came_with_a_page, records))
-    judged = [f for f in files if _stands_for_its_role(f) and not (has_records and _is_seen_page(f))]
+    read = (file for file in files if file.inspection.format != UNREAD)
+    judged = [f for f in read if _stands_for_its_role(f) and not (has_records and _is_seen_page(f))]
     problems = [f"{file.name} {problem}" for file in judged if (problem := broken_promise(file))]
     problems += [f"{file.name} is {what}" for file in files if (what := _placeholder(file))]
     # aria2 allocates the whole file at once, and deletes its control file when it has filled it.
@@ -233,8 +235,10 @@ def has_weights(file: File) -> bool:
         return False
     if sort := SORTS_OF_FORMAT.get(file.inspection.format):
         return sort == "model" and not TRAINING_STATE.fullmatch(name)
-    if file.inspection.looks_like == stand_ins.TREES:
+    if file.inspection.looks_like == stand_ins.TREES and not BOILERPLATE.fullmatch(name):
         return True
+    if file.inspection.looks_like == stand_ins.PAPER and name.endswith(".txt"):
+        return False
     if name == "checkpoint" and not file.inspection.is_plain_text:  # As Ray Tune and Flax name theirs.
         return True
     if file.inspection.is_plain_text and (name.endswith(".ckpt") or not holds_data(file.role, file.name)):

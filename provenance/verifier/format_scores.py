@@ -15,6 +15,8 @@ from provenance.model.scores import Score
 from . import advice
 from .verdict import Check
 
+_FLOAT32_ERROR = Decimal("1e-6")
+
 
 def of_formats(run: Run, artifacts: dict[str, Any]) -> list[Score]:
     found = []
@@ -44,16 +46,17 @@ def with_borrowed_caveats(score: Score, of_harness: list[Score]) -> Score:
     return replace(score, caveats=score.caveats + caveats, whole=score.whole and lender.whole)
 
 
-def claim_checks(run: Run, stated: list[Score], counted: list[Score]) -> list[Check]:
+def claim_checks(run: Run, claims: dict[str, object], counted: list[Score]) -> list[Check]:
     """A claim may not take the name of a score that was counted, and give it another value."""
+    confirmed: dict[str, list[object]] = {}
+    for score in counted:
+        if score.confirmed and claims.get(score.name) is not None:
+            confirmed.setdefault(score.name, []).append(score.value)
     checks = []
-    for claim in (score for score in stated if not score.by and score.value is not None):
-        namesakes = [score.value for score in counted if score.confirmed and score.name == claim.name]
-        if namesakes and not any(_rounds_to(claim.value, value) for value in namesakes):
-            detail = f"it claims {claim.name} {claim.value}, and the samples give {namesakes[0]}"
-            checks.append(
-                Check("claims_equal_recount", False, detail, advice.restate(run, claim.name), newer=True)
-            )
+    for name, values in confirmed.items():
+        if not any(_rounds_to(claims[name], value) for value in values):
+            detail = f"it claims {name} {claims[name]}, and the samples give {values[0]}"
+            checks.append(Check("claims_equal_recount", False, detail, advice.restate(run, name), newer=True))
     return checks
 
 
@@ -61,7 +64,9 @@ def _rounds_to(claimed: object, counted: object) -> bool:
     """To as many places as the claim has, as a fraction or a percentage."""
     try:
         stated, exact = Decimal(str(claimed).removesuffix("%")), Decimal(str(counted))
-        half = max(Decimal(1).scaleb(min(-1, int(stated.as_tuple().exponent))) / 2, Decimal("1e-9"))
+        half = max(
+            Decimal(1).scaleb(min(-1, int(stated.as_tuple().exponent))) / 2, abs(stated) * _FLOAT32_ERROR
+        )
         is_whole = stated == stated.to_integral_value() and stated > 1
         return abs(stated - exact) <= half or abs(stated - 100 * exact) <= (
             Decimal("0.5") if is_whole else half

@@ -11,6 +11,7 @@ from . import advice
 from .case import Case
 from .evidence import Evidence, FoundLog
 from .format_scores import claim_checks, with_borrowed_caveats
+from .scoring import numbers_by_name
 from .verdict import Check, Verdict
 
 CHECK = "logs_qualify"
@@ -59,7 +60,9 @@ def judge_logs(
     if not any(format_named(name).scores for name in case.run.formats):
         of_logs = [score for _, score in scores]
         verdict.scores = [with_borrowed_caveats(score, of_logs) for score in verdict.scores]
-    verdict.checks += claim_checks(case.run, verdict.scores, [score for _, score in scores])
+    of_its_log = {score.name for score in verdict.scores if score.confirmed}
+    claimed = {name: n for name, n in numbers_by_name(case.run.claims).items() if name not in of_its_log}
+    verdict.checks += claim_checks(case.run, claimed, [score for _, score in scores])
     uses = Counter(score.name for score in (*verdict.scores, *(score for _, score in scores)))
     verdict.scores += (
         score if uses[score.name] == 1 else replace(score, name=f"{run_id}/{score.name}")

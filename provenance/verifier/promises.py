@@ -72,7 +72,7 @@ COMPANION = re.compile(
     r"(?:readme|licen[cs]e|notice|copying|use_policy|citation|(?:sha\d+|md5|check)sums?|checklist)"
     r"(?:[-_][^.]*(?:\.(?:\d[\w.]*|txt|rst|html|pdf))?|\.(?!bin$|pth?$|onnx$|gguf$|safetensors$).*)?"
     r"|(?:.*[-_.])?(?:tokenizer|spiece|sentencepiece|spm|bpe|vocab|merges|tiktoken)(?:[-_.].*)?\.(?:model|json|txt)(?:\.v\w+)?"
-    r"|(?:openvino_)?(?:(?:de)?tokenizer|spiece|vocab)\.bin|.*\.tfevents(?:\..*)?|thumbs\.db|.*imatrix\.dat"
+    r"|(?:openvino_)?(?:(?:de)?tokenizer|spiece|vocab)\.bin|.*\.tfevents(?:\..*)?|thumbs\.db|.*imatrix(?:\.dat)?"
     r"|(?:(?:.*[-_])?tokenizer|vocab|config|hparams|(?:training_)?args)\.(?:pkl|pickle|joblib)|.*\.(?:codes|tokenizer)"
     r"|version|changelog|changes|authors|contributors|mlmodel|cfg|moves|tokenizer|key2row|lookups\.bin"
     r"|latest|wget-log.*|(?:nohup|slurm.*)\.out|.*\.(?:err|url)"
@@ -107,7 +107,11 @@ def _not_its_role(file: File) -> str | None:
     found, sort, name = file.inspection, sort_of(file.role), file.base_name
     ending = posixpath.splitext(name)[1][1:]
     if sort in (None, "lines"):
-        return f"is {found.looks_like}, not what its name or role says" if _is_out_of_place(file) else None
+        return (
+            f"is {found.looks_like or 'empty'}, not what its name or role says"
+            if _is_out_of_place(file)
+            else None
+        )
     if sort == "model" and not found.is_stand_in and is_listed_companion(file):
         return None
     if found.is_stand_in and not file.is_own_page:
@@ -115,7 +119,8 @@ def _not_its_role(file: File) -> str | None:
     if not file.tree and SORTS_OF_FORMAT.get(found.format, sort) != sort:
         return f"is no {sort}: {summarise(found)}"
     # Some models are text, but none is prose or configuration.
-    is_never_text = ending in _BINARY_ENDINGS or (found.looks_like == PAPER and ending in ("bin", ""))
+    is_paper = found.looks_like == PAPER and (ending == "bin" or (sort == "model" and ending in ("txt", "")))
+    is_never_text = ending in _BINARY_ENDINGS or is_paper
     # SpeechBrain keeps its counters beside the weights, as text.
     is_counter = bool(file.tree) and re.fullmatch(r"(?:brain|\w*counter|dataloader.*)\.ckpt", name)
     if found.is_plain_text and (sort == "video" or (is_never_text and not is_counter)):
@@ -143,8 +148,11 @@ def _not_its_role(file: File) -> str | None:
 def _is_out_of_place(file: File) -> bool:
     """Under a role that names no kind, or one such as `transcript_en`."""
     what, ending = file.inspection.looks_like, posixpath.splitext(file.base_name)[1][1:]
-    if ending in _BINARY_ENDINGS or (ending == "bin" and what != stand_ins.ZEROS):
-        return file.inspection.is_stand_in
+    if ending in _BINARY_ENDINGS or ending == "bin":
+        # Under these endings, zeros or nothing may be honest data that is no model.
+        is_model = ending not in ("bin", "pb") or re.search("model|weights|checkpoint", file.role)
+        is_void = what == stand_ins.ZEROS or file.inspection.format == "empty"
+        return bool(is_model) if is_void else file.inspection.is_stand_in
     is_void = what in (stand_ins.ZEROS, stand_ins.SERVER_PAGE, stand_ins.WEB_PAGE)
     is_void |= what == stand_ins.ERROR and not re.search("err|fail|log", file.role)
     is_video = ending in ("ts", "mts") and "video" in file.role
@@ -161,7 +169,7 @@ def _misnamed(file: File) -> str | None:
     for label, formats in (_PROMISES[ending] for ending in endings if ending in _PROMISES):
         if found.format in formats or found.facts.get("compression") in formats:
             continue
-        if sort is None:
+        if sort is None and formats != ("onnx",):
             # The role says nothing, so it takes content that leaves no doubt. JSON may well record an error.
             is_broken = found.is_stand_in and (formats != _JSON or found.looks_like != stand_ins.ERROR)
             is_void = found.format == "empty" or (found.format, found.looks_like) == ("other", None)

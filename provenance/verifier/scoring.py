@@ -65,8 +65,9 @@ def scores_of(run: Run, verdict: Verdict, policy: FromPolicy, headline: str | No
         replace(score, headline=not has_headline) for score in sorted(stated, key=lambda s: not s.caveats)
     ]
     if found:
-        verdict.checks += claim_checks(run, stated, found)
-        named, stated = ([with_borrowed_caveats(score, found) for score in own] for own in (named, stated))
+        own = numbers_by_name({key: value for key, value in run.claims.items() if key in run.own_claims})
+        verdict.checks += claim_checks(run, own, found)
+        named, stated = ([with_borrowed_caveats(s, found) for s in scores] for scores in (named, stated))
     scores = named + found + stated
     sound = {binding.role for binding in verdict.bindings if binding.status == "ok"} & policy.artifacts.keys()
     sound -= policy.discredited
@@ -77,6 +78,11 @@ def scores_of(run: Run, verdict: Verdict, policy: FromPolicy, headline: str | No
         if roles and roles <= sound:
             sound.add(pattern)
     return [_no_surer_than(sound, score) for score in scores]
+
+
+def numbers_by_name(claims: dict[str, Any]) -> dict[str, object]:
+    """By the name that each would have as a score."""
+    return {_name_of(place): value for place, value, _ in numbers_in((), claims)}
 
 
 def _no_surer_than(sound: set[str], score: Score) -> Score:

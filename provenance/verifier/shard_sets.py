@@ -12,7 +12,7 @@ from provenance.common.names import some
 from .file_names import is_bookkeeping, may_be_weights
 from .files import File
 from .indexes import indexed, stands_in_for
-from .kinds import is_shard_index, is_weights, sort_of
+from .kinds import is_shard_index, is_text, is_weights, sort_of
 
 # Such as model-00001-of-00004.bin, variables.data-00000-of-00002 and group1-shard1of3.bin.
 COUNTED = re.compile(r"(.*\D|)(\d{1,6})([-_]?of[-_]?(\d{1,6})(?:[^\d/][^/]*)?)", re.IGNORECASE)
@@ -136,7 +136,7 @@ def is_model(file: File) -> bool:
 def may_be_shard(file: File) -> bool:
     if file.inspection.format == "gguf" and file.inspection.facts.get("shard"):
         return False
-    if file.tree and not is_model(file):
+    if (file.tree or is_text(file.role)) and not is_model(file):
         return not is_bookkeeping(file.name) and bool(_TABLE_SHARD.search(file.name))
     return file.inspection.format == "safetensors" or (is_model(file) and may_be_weights(file.name))
 

@@ -169,7 +169,7 @@ def _zip_members(stream: Stream) -> Iterator[tuple[str, Iterator[bytes]]]:
         try:
             with zipfile.ZipFile(copy) as archive:
                 for member in archive.infolist():
-                    if not member.is_dir():
+                    if not member.filename.endswith("/"):
                         with archive.open(member) as file:
                             yield posixpath.normpath(member.filename), _zip_chunks(file)
         except OSError as error:

@@ -301,3 +301,9 @@ def test_an_asf_whose_writer_was_stopped_may_not_end_inside_a_packet():
     unstated = data[:70] + bytes(8) + data[78:end]
     assert glanced(unstated).uncertainty.startswith("it does not state its length")
     assert glanced(unstated[:-1]).problem.startswith("is cut short: its last ASF packet")
+
+
+def test_an_arrow_stream_of_polars_is_read():
+    data = written("polars.arrows")
+    assert (glanced(data).format, glanced(data).problem, glanced(data).uncertainty) == ("arrow", None, None)
+    assert glanced(data[:-20]).problem.startswith("is cut short")

@@ -89,9 +89,8 @@ def test_a_tar_past_the_limits_is_doubted(prov, monkeypatch, limit, role):
     monkeypatch.setattr(limits, limit, 2 << 20)
     data = zstandard.compress(tar_bytes({"w": noise(3 << 20)})[: 5 << 19])
     assert outcome(prov, role, "large.tar.zst", data) == f"{role} holds a tar that is cut short or damaged"
-    monkeypatch.setattr(limits, "INFLATED_BYTES", 2 << 20)
-    monkeypatch.setattr(limits, "INFLATED_RATIO", 0)
-    assert outcome(prov, role, "a.tar.zst", data)[:2] == [
+    slow = lzma.compress(tar_bytes({"w": noise(3 << 20)})[: 5 << 19], preset=0)
+    assert outcome(prov, role, "a.tar.xz", slow)[:2] == [
         f"cannot tell whether {role} is whole: the tar inside is too large to follow on every check",
         PACKED.format(role),
     ]
@@ -99,10 +98,8 @@ def test_a_tar_past_the_limits_is_doubted(prov, monkeypatch, limit, role):
 
 def test_the_doubt_stays_when_another_run_has_the_file_read_as_text(prov, monkeypatch):
     monkeypatch.setattr(limits, "LISTED_ARCHIVE_BYTES", 2 << 20)
-    monkeypatch.setattr(limits, "INFLATED_BYTES", 2 << 20)
-    monkeypatch.setattr(limits, "INFLATED_RATIO", 0)
-    alone = outcome(prov, "model", "a.tar.zst", zstandard.compress(tar_bytes({"w": noise(3 << 20)})))
-    prov("ingest", "--run", "other", "transcript=a.tar.zst")
+    alone = outcome(prov, "model", "a.tar.xz", lzma.compress(tar_bytes({"w": noise(3 << 20)}), preset=0))
+    prov("ingest", "--run", "other", "transcript=a.tar.xz")
     assert json.loads(prov("verify", "--all", "--json").stdout)["runs"][0]["notes"] == alone
     assert alone[0].startswith("cannot tell whether model is whole")
 
@@ -111,3 +108,11 @@ def test_what_tar_itself_compressed_is_no_json():
     write("logs/t.jsonl", TURNS)
     found = inspected(subprocess.check_output(["tar", "czf", "-", "logs/t.jsonl"]))
     assert (summarise(found), found.problem, found.members) == ("tar (gzip)", None, ("logs/t.jsonl",))
+
+
+@pytest.mark.parametrize("role", ["model", "transcript"])
+def test_a_large_tar_of_filler_is_a_bomb(prov, monkeypatch, role):
+    for limit in ("LISTED_UNPACKED_BYTES", "FILLER_BYTES"):
+        monkeypatch.setattr(limits, limit, 2 << 20)
+    data = gzip.compress(tar_bytes({"w": b"a" * (9 << 20)}))
+    assert outcome(prov, role, "a.tgz", data).startswith(f"{role} looks like a decompression bomb")

@@ -2,11 +2,15 @@
 
 import gzip
 import io
+import os
+import subprocess
+import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 import zstandard
-from artifact_files import jsonl_bytes, mp4_bytes, tar_bytes, written
+from artifact_files import jsonl_bytes, mp4_bytes, raw_safetensors, tar_bytes, written
 from model_folders import WEIGHTS, weights
 from support import check, noise, write
 
@@ -157,3 +161,52 @@ def test_a_zip_of_many_transcripts_is_inspected(prov):
     assert check(verdict, "transcripts_is_whole")["detail"].startswith(
         "inside transcripts, last.jsonl is cut"
     )
+
+
+def test_a_member_with_no_name_is_no_crash(prov):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr("model.safetensors", WEIGHTS)
+        archive.writestr("x", b"synthetic")
+        archive.infolist()[1].filename = "\0"
+    verdict = verdict_on(prov, "r", "model", "a.zip", file.getvalue())
+    assert check(verdict, "model_is_whole")["detail"].startswith("inside model, . is damaged")
+
+
+@pytest.mark.parametrize("options", [[], ["--sparse"], ["--sparse", "--format=pax"]], ids=str)
+@pytest.mark.parametrize("folder", ["m", "long" * 30])
+@pytest.mark.skipif(sys.platform != "linux", reason="needs GNU tar")
+def test_links_and_holes_in_a_tar_are_no_faults(prov, options, folder):
+    size = 1 << 20
+    header = raw_safetensors({"w": {"dtype": "U8", "shape": [size], "data_offsets": [0, size]}}, b"\1")
+    os.truncate(write(f"{folder}/a/model.safetensors", header), len(header) - 1 + size)
+    write(f"{folder}/a/settings", {"model_type": "a"})
+    Path(folder, "a/config.json").symlink_to("settings")
+    Path(folder, "b").mkdir()
+    for name in ("model.safetensors", "settings"):
+        Path(folder, "b", name).hardlink_to(Path(folder, "a", name))
+    subprocess.run(["tar", "cf", "m.tar", *options, folder], check=True)
+    prov("ingest", "--run", "r", "model=m.tar")
+    assert prov.verdict("r")["qualified"]
+
+
+def test_a_member_that_is_not_read_does_not_excuse_the_others(prov):
+    def packed(weights):
+        with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+            archive.writestr("model.safetensors", weights)
+            archive.writestr("extra.safetensors", WEIGHTS, zipfile.ZIP_LZMA)
+        return file.getvalue()
+
+    assert verdict_on(prov, "whole", "model", "a.zip", packed(WEIGHTS))["qualified"]
+    cut = verdict_on(prov, "cut", "model", "a.zip", packed(WEIGHTS[:-1]))
+    assert check(cut, "model_is_whole")["detail"].startswith("inside model, model.safetensors is cut short")
+
+
+def test_members_past_the_limit_of_parsing_are_judged_by_name(prov, monkeypatch):
+    monkeypatch.setattr(limits, "NAMED_JSON_BYTES", 0)
+    verdict = verdict_on(prov, "r", "transcript", "a.zip", zip_bytes({"1.jsonl": LINES * 99_999 + b"{"}))
+    assert verdict["qualified"] and "was not checked in full" in verdict["notes"][0]
+
+
+def test_a_projector_in_an_archive_is_no_model(prov):
+    verdict = verdict_on(prov, "r", "model", "a.tar", tar_bytes({"mmproj-model.safetensors": WEIGHTS}))
+    assert check(verdict, "model_is_whole")["detail"].startswith("model is an archive with no weights")

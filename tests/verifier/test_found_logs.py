@@ -570,7 +570,7 @@ def test_a_claim_with_a_counted_scores_name_must_be_that_number(prov, is_found):
 
     (score,) = verdict("plain")["scores"]
     name, value = score["name"], score["value"]
-    for number, honest in enumerate((value, round(value, 2), round(100 * value))):
+    for number, honest in enumerate((value, round(value, 2), round(100 * value), value * (1 + 3e-8))):
         assert verdict(f"honest{number}", "--claim", f"{name}={honest}")["qualified"]
     refusal = check(verdict("false", "--claim", f"{name}=0.01"), "claims_equal_recount")
     assert refusal["detail"].startswith(f"it claims {name} 0.01, and the samples give") and refusal["newer"]

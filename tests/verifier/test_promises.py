@@ -206,6 +206,12 @@ def short(value):
         ("transcript_en", "t.vtt", b"Entry not found", "is an error message, not what its name or role says"),
         ("videos_1_ts", "1.ts", PAGE, "is a web page, not what its name or role says"),
         ("transcript", "t.txt", b"parse error: Invalid numeric literal at line 1\n", "is an error"),
+        ("checkpoints_last", "last.ckpt", b"", "is empty, not what its name or role says"),
+        ("models_ggml_en", "ggml.bin", bytes(99), "is all zeros, not what its name or role says"),
+        ("resnet", "resnet.onnx", TORCH, "is named as ONNX, but is"),
+        ("model", "m", {"weights.txt": b"Download the weights from https://a.example/w"}, "with no weights"),
+        ("model", "m", {"README.md": b"# Synthetic", "tiny.imatrix": noise(99)}, "with no weights"),
+        ("transcripts", "t", {"_metadata": written("table.parquet")}, "is a folder with no transcript"),
         ("sd", "sd.ckpt", PAGE, "sd is a web page, not what its name or role says"),
         ("forest", "f.joblib", b"Entry not found", "is an error message, not what its name or role says"),
         ("transcript_en", "t.srt", PAGE, "is a web page, not what its name or role says"),
@@ -324,7 +330,7 @@ def short(value):
         ("model", "m.gguf.gz", gzip.compress(LFS_POINTER), "is a pointer"),
         *[("model", "m", pack(b""), "is an archive with no weights") for pack in PACKERS],
         *[
-            ("model", "m", pack(PAPERS | {"model.safetensors": LFS_POINTER}), "is a Git LFS pointer")
+            ("model", "m", pack(PAPERS | {"model.safetensors": LFS_POINTER}), "pointers do not count")
             for pack in (zip_bytes, tar_bytes)
         ],
         *[
@@ -424,7 +430,7 @@ def short(value):
         ("transcripts", "t", {"args.json": {"a": 1}, "Makefile": b"all:", "B3SUMS": b"a"}, "no transcript"),
         *[(role, "optimizer.pt", TORCH, "holds no weights") for role in ("checkpoint", "adapter")],
         ("model", "xgb.json", b'{"learner": {"trees": [' + bytes(99), "has bad JSON"),
-        ("model", "m.zip", zip_bytes({"net.caffemodel": LFS_POINTER}), "is a Git LFS pointer"),
+        ("model", "m.zip", zip_bytes({"net.caffemodel": LFS_POINTER}), "pointers do not count"),
         ("model", "m", {"ner/moves": noise(9), "tokenizer": noise(9, 1)}, "with no weights"),
         ("timeline", "t", {"config.json.gz": gzip.compress(b'{"a": 1}')}, "is a folder with no timeline"),
         ("model", "m", {"m.pt": TORCH, "config.json": b"<<<<<<< HEAD\n{}\n"}, "config.json is not JSON"),
@@ -535,7 +541,7 @@ def test_it_is_refused_by_a_newer_check(prov, role, name, content, problem):
         ("model", "m", {"model.pt": TORCH, "train.out": b"Killed", "logs/stderr": b"Killed"}),
         ("settings", "settings.json", b"{}"),
         ("transcripts", "t", {"a.jsonl": LINES, "meta.json": b"{}"}),
-        ("transcript", "t.txt", PROSE),
+        *[("transcript", name, PROSE) for name in ("t.txt", "t")],
         ("projector", "mmproj.gguf", typed_gguf("mmproj")),
         ("speech", "s.webm", written("sound.webm")),
         ("video", "frames.zip", zip_bytes({"1.png": noise(9), "2.png": noise(9)})),

@@ -385,3 +385,8 @@ def test_a_manifest_that_lists_a_part_of_a_model_needs_the_rest(prov):
     assert gap(listed(prov, "indexed", config | index)) == (
         "its manifest lists none of the shards that model.safetensors.index.json names"
     )
+
+
+def test_transcripts_that_a_manifest_lists_need_the_shards_that_their_names_count(prov):
+    table = {"transcripts/train-00000-of-00002.parquet": written("table.parquet")}
+    assert "lacks transcripts/train-00001-of-00002.parquet" in gap(listed(prov, "r", table))

@@ -1,6 +1,6 @@
 """Writes the synthetic files beside it with the real tools, which the tests then do not need.
 
-Needs ffmpeg, and `pip install torch onnx pyarrow h5py joblib lz4 tensorflow-cpu`.
+Needs ffmpeg, and `pip install torch onnx pyarrow h5py joblib lz4 polars tensorflow-cpu`.
 Name the parts to run: python make.py videos tables
 """
 
@@ -26,6 +26,12 @@ def sequences():
     source = ["ffmpeg", "-v", "error", "-y", "-f", "lavfi", "-i", "testsrc=s=16x16:r=25:d=0.12"]
     for ending in ("apng", "webp", "ivf", "y4m", "mxf"):
         subprocess.run([*source, "-pix_fmt", "yuv420p", HERE / f"video.{ending}"], check=True)
+
+
+def polars_stream():
+    import polars
+
+    polars.DataFrame({"turn": [1, 2]}).write_ipc_stream(HERE / "polars.arrows")
 
 
 def saved_models():
