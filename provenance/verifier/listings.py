@@ -17,7 +17,7 @@ _CHECKSUM_FILE = re.compile(
     r"(?:CHECKSUMS?|(?i:sha256sums)(?:\.\w+)?|(?i:\.(?:sha|sha256|sha256sums?|sums?)|(?:sums?|sha256|hashes)\.txt))$"
 )
 _SPEAKS_OF_DIGESTS = re.compile(
-    r"(?i)sha256|checksum|(?<![a-z])(?:sums?|hash(?:es)?|digests?|manifest|lock)(?![a-z])"
+    r"(?i)sha256|checksum|(?<![a-z])(?:sums?|hash(?:es)?|digests?)(?![a-z])|(?:^|\.)(?:manifest|lock)$"
 )
 
 
