@@ -24,12 +24,13 @@ _PACKED = (*signatures.COMPRESSIONS, *_UNPACKED)
 # What may say which files a model needs.
 _SETTINGS = re.compile(r"(?:config|index(?:\.\w+)?|modules|weights|manifest|model|cache)\.json$")
 _JSON = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]{0,9}[{\[]")
+_JSON_NAME = re.compile(r"\.(?:nd)?jsonl?$", re.IGNORECASE)
 _QUICK = ("gzip", "zstd")
 _TOO_LARGE = "the tar inside is too large to follow on every check"
 
 
 def inspect(name: str, stream: Stream, request: Request, inspectors: Sequence[Inspectors]) -> Inspection:
-    look = _MemberInspector(request.text, stream.size) if request.inflate else None
+    look = _MemberInspector(stream.size) if request.inflate else None
     if name not in signatures.COMPRESSIONS:
         return _read(name, stream, look)
     from .packed import TooLargeError, glance
@@ -64,8 +65,7 @@ def inspect(name: str, stream: Stream, request: Request, inspectors: Sequence[In
 class _MemberInspector:
     """An archive's members share limits on what is parsed and unpacked. An archive in it is only listed."""
 
-    def __init__(self, is_text: bool, archive_bytes: int) -> None:
-        self._is_text = is_text
+    def __init__(self, archive_bytes: int) -> None:
         self._parsed_room = limits.NAMED_JSON_BYTES + limits.PARSED_MEMBERS_RATIO * archive_bytes
         self._room = min(self._parsed_room, limits.LISTED_UNPACKED_BYTES)
 
@@ -77,7 +77,7 @@ class _MemberInspector:
         if format in _PACKED and not (format in signatures.COMPRESSIONS and self._fits(member, format)):
             return Inspection(format), member.size
         # A link may give it another name, so its first bytes count too.
-        is_json = not format and (self._is_text or bool(_JSON.match(head)) or name.lower().endswith(".json"))
+        is_json = not format and bool(_JSON.match(head) or _JSON_NAME.search(name))
         if is_json and member.size > self._parsed_room:
             found = inspect(member, Request())
             return found if found.is_stand_in else Inspection(UNREAD), member.size
@@ -126,7 +126,7 @@ def _large_tar(stream: Stream, compression: str, request: Request, look: Look) -
         content.skip(content.size)
         found = replace(found, problem=found.problem and "holds a tar that is cut short or damaged")
     except TooLargeError as bomb:
-        found = Inspection("tar", problem=str(bomb))
+        found = Inspection("tar", problem=str(bomb), uncertainty=_TOO_LARGE)
     except CompressionError as error:
         found = Inspection("tar", problem=f"cannot be decompressed: {error}")
     found = replace(found, is_compression_broken=bool(found.problem), is_newer=True)

@@ -93,13 +93,15 @@ def resemblance(head: bytes, is_whole: bool) -> str | None:
         return found
     if is_whole and _BLANK.fullmatch(text):
         return BLANK
-    if re.match(r'\{\s*"learner":|tree\s+version=v', text):  # XGBoost's and LightGBM's.
+    if re.match(r'\{\s*"learner": ?\{\s*"attributes"|tree\s+version=v', text):  # XGBoost's and LightGBM's.
         return TREES
     if _LAYOUT.match(text):
         return LAYOUT
     is_prose = not text.startswith("{") and len(set(_WORD_IN_SENTENCE.findall(text[:2000]))) >= _PROSE_WORDS
     is_prose |= (
-        is_whole and not text.startswith(("{", "<")) and bool(re.search("(?i)download |https?://", text))
+        len(text) < _OPENING
+        and not text.startswith(("{", "<"))
+        and bool(re.search("(?i)download |https?://", text))
     )
     return PAPER if is_prose or _CARD_OR_CONFIG.match(text) else TEXT
 

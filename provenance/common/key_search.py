@@ -29,7 +29,7 @@ _FINGERPRINT_CHARACTERS = 12
 _ZIP_HEADER = struct.Struct("<26xHH")
 _ZIP_ZSTD = 93
 # SQLite and Arrow keep their text as it is, and Parquet often does.
-_TABLES = (b"SQLite format 3\0", b"ARROW1", b"PAR1")
+_TABLES = (b"SQLite format 3\0", b"ARROW1", b"\xff\xff\xff\xff", b"PAR1")
 _XZ_MAGIC = b"\xfd7zXZ\0"
 _BZIP2_OPENING = re.compile(rb"BZh[1-9]1AY&SY")
 _TAR_OPENING = re.compile(rb"(?s).{257}ustar|.{148}[0-7]{6}\0 [0\0-5]\0{100}")
@@ -41,7 +41,7 @@ _LINE_OF_TEXT = re.compile(rb"[\r\n]*(?:[\t\x1b -~]|[\xc2-\xf4][\x80-\xbf]{1,3})
 _END_OF_MATCH = b"\x1b[m\x1b[K"
 _NOT_CONTROL = bytes(byte for byte in range(256) if byte >= 32 or byte in b"\0\a\b\t\n\v\f\r\x1b")
 # A pattern that starts with fixed text is searched for many times faster than a choice among several.
-_KEYS = [re.compile(rf"{shape}(?![A-Za-z0-9])".encode()) for shape in KEY_SHAPES]
+_KEYS = [re.compile(rf"{shape}(?![\w-])".encode()) for shape in KEY_SHAPES]
 # Code that handles keys has the header too. Escapes, line numbers or a cipher's name may precede the body.
 _PRIVATE_KEY = re.compile(
     rb"(?s)-----(BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY)(?: BLOCK)?-----(?:(?!-----).){1,150}?"
@@ -70,7 +70,7 @@ _BEFORE_KEY = re.compile(
     rb"(?:(?:[^\w-]|\\[a-z])-?|\\u[0-9a-fA-F]{4}|(?:%|\\x)[0-9a-fA-F]{2}|\[[0-9;?]*[mKJGHhl])\Z"
 )
 # These are too long to occur by chance, so they count in the middle of a name too.
-_LONG_PREFIX = re.compile(rb"sk-(?:proj|ant|svcacct|admin|or-v1)-|github_pat_|wandb_v1_")
+_LONG_PREFIX = re.compile(rb"[_-](?:sk-(?:proj|ant|svcacct|admin|or-v1)-|github_pat_|wandb_v1_)")
 # A signed link shows its key's id to everyone, and scikit-learn's diagrams have ids such as `#sk-UUID`.
 _PUBLIC = re.compile(rf"""(?:Credential|AccessKeyId)(?:=|%3D)A[KS]IA|(?:#|id=\\?")sk-{UUID}""".encode())
 _UNREADABLE = (
@@ -171,7 +171,7 @@ class _Searcher:
             for found in pattern.finditer(text, _LONGEST_ESCAPE):
                 at, key = found.start(), found[0]
                 start = at - _LONGEST_ESCAPE
-                starts_a_word = _BEFORE_KEY.search(text, start, at) or _LONG_PREFIX.match(key)
+                starts_a_word = _BEFORE_KEY.search(text, start, at) or _LONG_PREFIX.match(text, at - 1)
                 if at < settled and starts_a_word and not _PUBLIC.search(text, start, found.end()):
                     self._add(key.decode(), key[:4], member)
         for found in _PRIVATE_KEY.finditer(text, _LONGEST_ESCAPE):

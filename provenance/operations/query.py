@@ -180,7 +180,7 @@ def show(session: Session, name: str) -> RunDetails:
     for result in assessment.bindings:
         shown: dict[str, Any] = run.bindings[result.role]._asdict() | result._asdict()
         if result.status == "ok" and result.kind != "commit" and result.expected:
-            facts = evidence.facts(result.expected).items()
+            facts = facts_of(case.run, result.role, evidence).items()
             shown["facts"] = mask({name: fact for name, fact in facts if name not in _BULKY_FACTS})
             found = evidence.inspections[result.expected]
             if found.format not in ("other", "listing"):

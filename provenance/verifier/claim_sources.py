@@ -108,7 +108,7 @@ def gather_claims(source: Source, runs: Iterable[Run], evidence: Evidence) -> No
         for text in run.claims_from.values():
             try:
                 place = ClaimSource.parse(text)
-                digest = place.digest_in(run, evidence.trees)
+                digest = place.digest_in(run, evidence.folders(run))
             except InputError:
                 continue  # The check says why.
             if evidence.readings[digest].state == "ok":
@@ -143,7 +143,7 @@ def check_claims(run: Run, evidence: Evidence, verdict: Verdict, scores: FromPol
 
 
 def _difference(run: Run, key: str, source: ClaimSource, evidence: Evidence) -> str | None:
-    in_file = evidence.pointed.get(source.digest_in(run, evidence.trees), {})
+    in_file = evidence.pointed.get(source.digest_in(run, evidence.folders(run)), {})
     found = in_file.get(source.pointer, Found(problem="could not be read"))
     if found.problem:
         return f"{source.file} {found.problem}"

@@ -90,7 +90,8 @@ def _is_checked(file: File) -> bool:
         # A policy that reads the file decides for itself whether it may be empty.
         return sort not in (None, "lines") and (not file.tree or holds_data(file.role, file.name))
     if sort is None and found.format in _CHECKED_BY_ROLE:
-        return bool(found.problem and PACKED_NAME.search(file.name)) and (
+        # A data set may be as repetitive as a bomb. That stops the reading, and proves no damage.
+        return bool(found.problem and not found.uncertainty and PACKED_NAME.search(file.name)) and (
             file.was_parsed or file.size <= limits.UNPACKED_BY_NAME_BYTES
         )
     if sort is None and found.format in _ARCHIVES:

@@ -150,7 +150,7 @@ def _files(rule: Rule, case: Case, evidence: Evidence) -> Iterator[tuple[str, st
     """The name and digest of each. No file of a folder is passed over for its ending alone."""
     for role in roles_of(rule, case):
         digest = str(case.run.bindings[role].expected)
-        members = evidence.trees.get(digest, {})
+        members = evidence.members(case.run, case.run.bindings[role])
         names = [name for name in sorted(members) if not _NOT_RECORDS.fullmatch(posixpath.basename(name))]
         yield from [(f"{role}/{name}", members[name]) for name in names] or [(role, digest)]
 

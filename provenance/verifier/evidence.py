@@ -90,15 +90,6 @@ class Evidence:
     """The outcome of each rule with `each`, by the run's record, the rule and the file."""
     sources: "dict[str, CommitSource]" = field(default_factory=dict)
 
-    def facts(self, digest: str) -> dict[str, Any]:
-        """What rules see as `artifacts.<role>`, for a file or tree that is `ok`."""
-        if members := self.trees.get(digest):
-            size = sum(self.readings[member].size for member in members.values())
-            facts = {"format": "tree", "digest": digest, "size": size, "files": members}
-            return facts | {"recount": self.recounts[digest]} if digest in self.recounts else facts
-        found = self.inspections[digest]
-        return {**found.facts, "format": found.format, "digest": digest, "size": self.readings[digest].size}
-
     def members(self, run: Run, binding: Binding) -> Members:
         """The files of a bound folder. A list is none, even if another run has its digest as one."""
         if (members := self.trees.get(binding.expected or "", {})) and binding.kind == "file":
@@ -106,6 +97,10 @@ class Evidence:
 
             return {} if is_surely_a_file(binding, run) else members
         return members
+
+    def folders(self, run: Run) -> dict[str, Members]:
+        """As `trees`, for one run."""
+        return {str(b.expected): found for b in run.bindings.values() if (found := self.members(run, b))}
 
     def judged_logs(self, run_id: str) -> list[Run]:
         return [log.case.run for log in self.logs.get(run_id, ()) if log.case and not log.not_judged]

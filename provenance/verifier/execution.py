@@ -18,7 +18,8 @@ def outputs(run: Run, evidence: Evidence) -> set[str]:
     """What a run's recorded command wrote, with the files in its folders."""
     watched = (run.bindings.get(role) for role in (run.execution.watched if run.execution else ()))
     digests = {b.expected for b in watched if b and b.kind != "commit" and b.expected}
-    return digests.union(*(evidence.trees.get(digest, {}).values() for digest in digests))
+    folders = evidence.folders(run)
+    return digests.union(*(folders.get(digest, {}).values() for digest in digests))
 
 
 def _execution(case: Case) -> list[Check]:

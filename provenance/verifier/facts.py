@@ -3,7 +3,9 @@
 from typing import Any
 
 from provenance.common.credentials import MASK, mask
+from provenance.model.records import Run
 
+from .artifact_facts import facts_of
 from .case import Case
 from .cel import Scope, safe
 from .evidence import Evidence
@@ -15,7 +17,7 @@ class Scopes:
 
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
-        self._prepared: dict[tuple[str, bool, bool], Any] = {}
+        self._prepared: dict[tuple[str | None, bool, bool, bool], Any] = {}
 
     def of(self, case: Case, results: list[BindingResult]) -> Scope:
         # No status here: a withheld binding would change it, and with it the outcome of a rule.
@@ -28,14 +30,15 @@ class Scopes:
         # Claims that 0.1.0 would mask no further may be ones that it masked.
         by_name = is_masked and mask(case.run.claims, by_name=True) == case.run.claims
         artifacts = {
-            result.role: self._facts(str(result.expected), is_masked, by_name)
+            result.role: self._facts(case.run, result.role, is_masked, by_name)
             for result in results
             if result.status == "ok" and result.kind != "commit" and result.role in case.roles_read
         }
         return Scope({"claims": safe(case.run.claims), "bindings": safe(bindings), "artifacts": artifacts})
 
-    def _facts(self, digest: str, is_masked: bool, by_name: bool) -> Any:
-        if (key := (digest, is_masked, by_name)) not in self._prepared:
-            facts = self._evidence.facts(digest)
+    def _facts(self, run: Run, role: str, is_masked: bool, by_name: bool) -> Any:
+        is_folder = bool(self._evidence.members(run, binding := run.bindings[role]))
+        if (key := (binding.expected, is_folder, is_masked, by_name)) not in self._prepared:
+            facts = facts_of(run, role, self._evidence)
             self._prepared[key] = safe(mask(facts, by_name=by_name) if is_masked else facts)
         return self._prepared[key]

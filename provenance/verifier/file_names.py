@@ -61,7 +61,7 @@ _NOT_VIDEOS: tuple[str, ...] = (
     ".yaml",
 )
 _NOT_VIDEOS += (".config.ts", ".spec.ts", ".test.ts", "stdout", "stderr")
-JOB_LOG = re.compile(r".*(?:\.out|\.[oe]\d+|stdout|stderr)")
+JOB_LOG = re.compile(r".*(?:\.out|\.[oe]\d+|std(?:out|err)(?:\.txt|\.log)?)")
 _SIDE_LOG = re.compile(r"(?:errors?|failures?|stderr)\.(?:nd)?jsonl?")
 STILL = (".webp", ".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm", ".tif", ".tiff")
 SETTINGS_OR_CODE = (".json", ".xml", ".yaml", ".yml", ".py")

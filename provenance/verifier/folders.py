@@ -104,7 +104,9 @@ def _lacks(role: str, files: list[File]) -> list[str]:
         return [f"{role} is a folder with no weights, only {names}"]
     if sort_of(role) == "video" and not _has_video(held):
         return [f"{role} is a folder with no video, only {names}"]
-    if is_text(role) and any(is_hollow(file) and may_hold_turns(file.name) for file in files):
+    if is_text(role) and any(
+        is_hollow(f) and may_hold_turns(f.name) and not JOB_LOG.fullmatch(f.base_name) for f in files
+    ):
         held = [file for file in held if not ABOUT_A_RUN.fullmatch(file.base_name)]
     has_turns = any(map(_holds_turns, held)) or any(file.is_own_page for file in files)
     if sort_of(role) in ("transcript", "timeline") and not has_turns:

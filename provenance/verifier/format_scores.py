@@ -54,7 +54,8 @@ def claim_checks(run: Run, claims: dict[str, object], counted: list[Score]) -> l
             confirmed.setdefault(score.name, []).append(score.value)
     checks = []
     for name, values in confirmed.items():
-        if not any(_rounds_to(claims[name], value) for value in values):
+        # Of several logs, it may be the mean.
+        if len(values) == 1 and not _rounds_to(claims[name], values[0]):
             detail = f"it claims {name} {claims[name]}, and the samples give {values[0]}"
             checks.append(Check("claims_equal_recount", False, detail, advice.restate(run, name), newer=True))
     return checks

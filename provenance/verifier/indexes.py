@@ -11,7 +11,7 @@ PIPELINE, MODULES = "model_index.json", "modules.json"
 # What the libraries call a whole model, unlike an adapter or an extra head.
 WHOLE_MODEL = re.compile(
     r"(?:(?:(?:diffusion_)?pytorch_|tf_|flax_|rust_|openvino_)?model|consolidated)(?!.*(?:mtp|head|vision|proj))(?:[-.].*)?"
-    r"\.(?:safetensors|bin|pth?|h5|msgpack|ot)|(?!.*(?:mmproj|lora|imatrix|vocab|tokenizer|vocoder|vae|encoder)).*(?:\.gguf|model.*\.onnx)",
+    r"\.(?:safetensors|bin|pth?|h5|msgpack|ot)|(?!.*(?:mmproj|lora|imatrix|vocab|tokenizer|vocoder|vae|encoder)).*\.(?:gguf|onnx)",
     re.IGNORECASE,
 )
 EXPORT = re.compile(r".*(?:model|coder).*\.onnx|.*\.gguf|openvino_model\.bin")

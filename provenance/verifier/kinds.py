@@ -23,7 +23,9 @@ _SHARD_INDEX = re.compile(
     r"(?:\.(?:safetensors|bin|h5|msgpack|pt)\.index(?:\.\w+)?"
     r"|weights_manifest|\.weights|(?:^|/)(?:model|ndarray-cache|tensor-cache))\.json$"
 )
-PACKED_NAME = re.compile(r"\.(?:t?gz|t?zstd?|lzma|lz4|joblib|pkl|pickle|gif|og[gv])$", re.IGNORECASE)
+PACKED_NAME = re.compile(
+    r"\.(?:t?gz|t?zstd?|lzma|lz4|joblib|pkl|pickle|gif|apng|webp|og[gv])$", re.IGNORECASE
+)
 PACKINGS = ("zip", "tar", "gzip", "zstd", "xz", "bzip2", "lzma", "lz4", "seven_zip")
 _LINES_ROLES = {format.lines_role for format in FORMATS}
 _LINES_WORDS = {"jsonl", "ndjson", "transcript", "transcripts", "timeline", "timelines"}

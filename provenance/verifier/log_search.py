@@ -89,7 +89,9 @@ class _Search:
 
     @cached_property
     def _folder_roles(self) -> set[str]:
-        return {role for role, b in self._case.run.bindings.items() if b.expected in self._evidence.trees}
+        return {
+            role for role, b in self._case.run.bindings.items() if self._evidence.members(self._case.run, b)
+        }
 
     def unpack(self, stack: ExitStack) -> Iterator[FoundLog]:
         """If a packed file holds a log, add what all of them hold. Yields those not read to their end."""

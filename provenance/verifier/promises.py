@@ -47,6 +47,8 @@ _PROMISES = {
     }.items()
     for ending in endings.split()
 }
+# Unlike `.arrow` or `.gif`, their endings are not given to other binary formats.
+_ALWAYS_SIGNED = ("zip", "hdf5", "parquet", "mp4", "matroska", "avi")
 _COMPRESSED_JSON = re.compile(r"\.(?:nd)?jsonl?\.(?:gz|zstd?|xz|bz2)$")
 _TORCH_NAME = re.compile(r"(?:pytorch_model|adapter_model|diffusion_pytorch_model)(?:[-.].*)?\.bin")
 # These may be one of several formats, or one that has no inspector, but they are never text.
@@ -172,7 +174,8 @@ def _misnamed(file: File) -> str | None:
         if sort is None and formats != ("onnx",):
             # The role says nothing, so it takes content that leaves no doubt. JSON may well record an error.
             is_broken = found.is_stand_in and (formats != _JSON or found.looks_like != stand_ins.ERROR)
-            is_void = found.format == "empty" or (found.format, found.looks_like) == ("other", None)
+            is_unknown = (found.format, found.looks_like) == ("other", None) and formats[0] in _ALWAYS_SIGNED
+            is_void = found.format == "empty" or is_unknown
             is_broken |= is_void and formats != _JSON and not name.endswith(".eval")
         else:
             is_unread = formats == _JSON and not file.was_parsed

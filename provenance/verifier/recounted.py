@@ -5,6 +5,7 @@ No other rule does: it may be skipped, or ask only whether a file is there.
 
 from collections.abc import Iterator
 
+from .artifact_facts import facts_of
 from .case import Case
 from .evidence import Evidence
 from .format_scores import of_formats
@@ -23,7 +24,7 @@ def recounted_paths(case: Case, evidence: Evidence, verdict: Verdict) -> Iterato
     own_logs = [evidence.trees[m.digest] for m in run.manifests if m.digest in evidence.recounts]
     in_log = in_found_log.union(*(members.values() for members in own_logs))
     for role, binding in run.bindings.items():
-        members = evidence.trees.get(binding.expected or "", {})
+        members = evidence.members(run, binding)
         yield from (f"{role}/{name}" for name, digest in members.items() if digest in counted)
         is_part = binding.expected in in_log or not in_found_log.isdisjoint(members.values())
         # A harness's folder holds the agent's transcripts and videos too, and nothing checks those.
@@ -38,6 +39,6 @@ def _roles_counted(case: Case, evidence: Evidence, verdict: Verdict) -> set[str]
     if added := read.intersection(run.own_roles):
         # A rule that reads `samples_*` counts only the log's tasks. Their scores say which roles those are.
         stored = (b for b in verdict.bindings if b.role in read and b.status == "ok" and b.kind != "commit")
-        scores = of_formats(run, {b.role: evidence.facts(str(b.expected)) for b in stored})
+        scores = of_formats(run, {b.role: facts_of(run, b.role, evidence) for b in stored})
         read -= added - {score.by for score in scores}
     return read

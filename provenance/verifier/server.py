@@ -40,7 +40,7 @@ def _is_model_part(role: str, *words: str) -> bool:
 def check_server(run: Run, evidence: Evidence, verdict: Verdict) -> None:
     assert run.execution and run.execution.server
     report = run.execution.server
-    bound = bound_model(run, evidence.trees, ())
+    bound = bound_model(run, evidence.folders(run), ())
     weights = set().union(*bound.weights.values())
     served = weights.intersection(file["digest"] for file in report["weights"]) or weights
     bound.embedded_templates = {

@@ -86,6 +86,14 @@ def named_sets(files: list[File]) -> Iterator[ShardSet]:
                 sets[folder, named["before"], named["after"], count, True].append((named["number"], file))
     for (_, before, after, count, is_from_zero), members in sets.items():
         file, numbers = members[0][1], [int(number) for number, _ in members]
+        # One worker's transcripts are a whole result, unlike one shard of a folder's table.
+        if (
+            file.inspection.format != "safetensors"
+            and not is_model(file)
+            and len(members) == 1
+            and not (file.tree and "-of-0" in file.name)
+        ):
+            continue
         # rank16.safetensors may be a LoRA of that rank.
         if posixpath.basename(before) == "rank" and (min(numbers) > 1 or not is_weights(file.role)):
             continue

@@ -65,8 +65,12 @@ def check_sources(case: Case, evidence: Evidence, verdict: Verdict) -> None:
         elif source.status != "ok":
             verdict.notes.append(said)
         for role in names:
-            if (folder := run.bindings.get(role)) and role in met and folder.expected in evidence.trees:
-                verdict.notes.append(_compare(folder, evidence.trees[folder.expected], source))
+            if (
+                (folder := run.bindings.get(role))
+                and role in met
+                and (files := evidence.members(run, folder))
+            ):
+                verdict.notes.append(_compare(folder, files, source))
     for name in sorted(unmatched):
         detail = f"policy {case.policy.name} requires the source of {name}, and no such commit is bound"
         verdict.checks.append(Check("required_source", False, detail, advice.bind(run, [f"{name}_commit"])))

@@ -116,3 +116,4 @@ def test_a_large_tar_of_filler_is_a_bomb(prov, monkeypatch, role):
         monkeypatch.setattr(limits, limit, 2 << 20)
     data = gzip.compress(tar_bytes({"w": b"a" * (9 << 20)}))
     assert outcome(prov, role, "a.tgz", data).startswith(f"{role} looks like a decompression bomb")
+    assert outcome(prov, "dataset", "masks.tgz", data)[0] == "passes on its hash alone: dataset"

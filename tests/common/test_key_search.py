@@ -226,9 +226,10 @@ def test_public_text_holds_no_key(text):
         b"\nstarting\n" + noise(9000) + f"\n{KEY}\n".encode(),
         "100%|██| 3/3\r".encode() + noise(9000) + f"\n{KEY}\n".encode(),
         b"PAR1" + noise(9000) + f"\x40\0\0\0 {KEY}\0\1".encode(),
+        b"\xff" * 4 + noise(9000) + f" {KEY}\0\1".encode(),
         tarred(b"synthetic") + tarred(TEXT),
     ],
-    ids=["diff", "grep", "blank first", "progress bar first", "Parquet", "joined tars"],
+    ids=["diff", "grep", "blank first", "progress bar first", "Parquet", "Arrow stream", "joined tars"],
 )
 def test_a_key_is_found_as_tools_print_and_store_it(text):
     assert found(text) == [fingerprint(KEY)]
@@ -253,3 +254,4 @@ def test_a_key_with_no_prefix_is_found_across_markup_and_lines(layout):
 def test_a_key_is_found_inside_a_file_name():
     key = f"sk-proj-{sha256(b'synthetic')}"
     assert found(f"gpt4_{key}.json".encode()) == [fingerprint(key)]
+    assert found(f"ta{key}.json".encode()) == []

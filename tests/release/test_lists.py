@@ -73,6 +73,13 @@ def test_the_folder_stays_one_for_the_run_that_binds_it(prov):
     assert {run["id"]: run["qualified"] for run in together} == {"private": False, "public": True}
 
 
+def test_a_rule_sees_a_list_as_a_file_beside_the_run_that_binds_the_folder(prov):
+    write("p.toml", 'name = "p"\n[[rule]]\nname = "folder"\nexpect = "has(artifacts.tests.files)"')
+    prov("ingest", "--run", "direct", f"tests={write('sums', SUMS)}")
+    together = prov.json("verify", "private", "direct", "--policy", "p.toml", code=1)["runs"]
+    assert {run["id"]: run["qualified"] for run in together} == {"private": True, "direct": False}
+
+
 def test_a_list_is_no_transcript_though_the_store_has_the_folder(prov):
     prov("ingest", "--run", "r", f"transcript={write('sums', SUMS)}")
     for verdict in (prov.verdict("r"), prov.json("verify", "--all", code=1)["runs"][-1]):

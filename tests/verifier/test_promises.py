@@ -212,6 +212,7 @@ def short(value):
         ("model", "m", {"weights.txt": b"Download the weights from https://a.example/w"}, "with no weights"),
         ("model", "m", {"README.md": b"# Synthetic", "tiny.imatrix": noise(99)}, "with no weights"),
         ("transcripts", "t", {"_metadata": written("table.parquet")}, "is a folder with no transcript"),
+        ("model", "m", {"hparams.json": b'{"learner": {"lr": 0.1}}'}, "is a folder with no weights"),
         ("sd", "sd.ckpt", PAGE, "sd is a web page, not what its name or role says"),
         ("forest", "f.joblib", b"Entry not found", "is an error message, not what its name or role says"),
         ("transcript_en", "t.srt", PAGE, "is a web page, not what its name or role says"),
@@ -538,6 +539,9 @@ def test_it_is_refused_by_a_newer_check(prov, role, name, content, problem):
         ("model", "m.bin", b"tree\nversion=v4\n"),
         ("model", "m", {"model.json": {"learner": {"trees": 1}}}),
         ("model", "m.tar", V7_TAR),
+        ("picture", "p.gif", b"\xff\xd8\xff" + noise(99)),
+        ("transcript", "t_shard_0_of_4.jsonl", LINES),
+        ("transcript", "t", {"episode_summary.json": b'{"turns": [1]}', "stdout.txt": b""}),
         ("model", "m", {"model.pt": TORCH, "train.out": b"Killed", "logs/stderr": b"Killed"}),
         ("settings", "settings.json", b"{}"),
         ("transcripts", "t", {"a.jsonl": LINES, "meta.json": b"{}"}),
@@ -1004,7 +1008,7 @@ def test_a_packed_model_is_judged_alike_when_another_run_has_it_parsed(prov, con
     assert together["r"] == alone == content.startswith(b"\x1f")
 
 
-@pytest.mark.parametrize("content", [b'{"learner":{"trees":[1]}}', b"tree\nversion=v4\nnum_class=1\n"])
+@pytest.mark.parametrize("content", [b'{"learner":{"attributes":[1]}}', b"tree\nversion=v4\nnum_class=1\n"])
 def test_boosted_trees_are_weights_under_any_name(prov, content):
     assert verdict_on(prov, "model", "m", {"README.md": b"# Synthetic", "fold_a.txt": content})["qualified"]
 

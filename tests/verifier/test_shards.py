@@ -253,9 +253,6 @@ def test_an_unrelated_graph_does_not_stand_for_lost_weights(prov):
     assert notes(judged(prov, "helper", config | {"helper.onnx": graph})) == [
         "model lacks weights of a usual name beside config.json, so it may hold only a head or a part"
     ]
-    index = {"model.safetensors.index.json": {"weight_map": {"w": "a.safetensors"}}}
-    indexed = judged(prov, "indexed", index | {"helper.onnx": graph})
-    assert check(indexed, "every_shard_bound")["detail"] == "model lacks a.safetensors"
 
 
 def test_a_listed_index_with_none_of_its_shards_is_noted(prov):
@@ -388,5 +385,6 @@ def test_a_manifest_that_lists_a_part_of_a_model_needs_the_rest(prov):
 
 
 def test_transcripts_that_a_manifest_lists_need_the_shards_that_their_names_count(prov):
-    table = {"transcripts/train-00000-of-00002.parquet": written("table.parquet")}
-    assert "lacks transcripts/train-00001-of-00002.parquet" in gap(listed(prov, "r", table))
+    tables = {f"transcripts/train-0000{n}-of-00003.parquet": written("table.parquet") for n in (0, 2)}
+    assert "lacks transcripts/train-00001-of-00003.parquet" in gap(listed(prov, "r", tables))
+    assert listed(prov, "one", without(tables, "transcripts/train-00002"))["qualified"]

@@ -1,0 +1,18 @@
+"""What rules see as `artifacts.<role>`."""
+
+from typing import Any
+
+from provenance.model.records import Run
+
+from .evidence import Evidence
+
+
+def facts_of(run: Run, role: str, evidence: Evidence) -> dict[str, Any]:
+    """For a file or tree that is `ok`."""
+    digest = str(run.bindings[role].expected)
+    if members := evidence.members(run, run.bindings[role]):
+        size = sum(evidence.readings[member].size for member in members.values())
+        facts = {"format": "tree", "digest": digest, "size": size, "files": members}
+        return facts | {"recount": evidence.recounts[digest]} if digest in evidence.recounts else facts
+    found = evidence.inspections[digest]
+    return {**found.facts, "format": found.format, "digest": digest, "size": evidence.readings[digest].size}
