@@ -167,6 +167,7 @@ def show(session: Session, name: str) -> RunDetails:
     from provenance.artifacts import summarise
     from provenance.common.credentials import mask
     from provenance.verifier import decide, gather, open_cases
+    from provenance.verifier.artifact_facts import facts_of
 
     ledger = session.ledger
     keep_graph(session)
