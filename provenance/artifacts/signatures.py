@@ -77,6 +77,7 @@ FILE_TYPES = {
     "pickle": FileType("pickle", _PICKLE, "trailers", "read_pickle"),
     "joblib": FileType("compressed pickle", _JOBLIB, "archives", "read_joblib"),
     "saved_model": FileType("SavedModel", rb"\x08\x01\x12[\x80-\xff]{1,4}[\0-\x7f]\x0a", "saved_model"),
+    "tensor_bundle": FileType("TensorFlow index", rb"\0\0[\6\7]\x08..?\x1a\x02\x08\x01", "tensor_bundle"),
     "npy": FileType("NumPy array", rb"\x93NUMPY", "arrays", "read_npy"),
     "tflite": FileType("TensorFlow Lite", rb"..\0\0TFL3", "trailers", "read_unmarked"),
     "mpeg_ps": FileType("MPEG-PS", _MPEG_PS, "trailers", "read_mpeg_ps"),

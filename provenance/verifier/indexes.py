@@ -46,6 +46,9 @@ def tensors_indexed(index: File) -> dict[str, list[str]]:
 def external_files(file: File) -> dict[str, int]:
     """The files that hold its weights, and the bytes that each must have."""
     home = posixpath.dirname(file.name)
+    if file.inspection.format == "tensor_bundle" and file.name.endswith(".index"):
+        stem = file.name.removesuffix("index")
+        return {stem + ending: size for ending, size in file.inspection.facts.get("data", {}).items()}
     is_graph = file.inspection.format in ("onnx", "pickle", "saved_model")
     places = file.inspection.facts.get("external", {}) if is_graph else {}
     return {posixpath.normpath(posixpath.join(home, place)): size for place, size in places.items()}

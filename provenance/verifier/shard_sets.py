@@ -135,9 +135,12 @@ def is_model(file: File) -> bool:
     """A manifest that lists a model's files gives them roles that need not say so."""
     if sort := sort_of(file.role):
         return sort == "model"
-    is_weighty = file.inspection.format in ("onnx", "pytorch", "saved_model") or _LISTED_WEIGHTS.search(
-        file.name
-    )
+    is_weighty = file.inspection.format in (
+        "onnx",
+        "pytorch",
+        "saved_model",
+        "tensor_bundle",
+    ) or _LISTED_WEIGHTS.search(file.name)
     return bool(is_weighty) and not _DATA_SPLIT.match(file.base_name)
 
 

@@ -44,7 +44,7 @@ def cuts(data, first=32):
         *(("zipped.pt", "zip"), *((f"legacy_{n}.pt", "pytorch") for n in (1, 2, 4))),
         *(("inline.onnx", "onnx"), ("external.onnx", "onnx"), ("array.npy", "npy"), ("arrays.npz", "zip")),
         *(("old.h5", "hdf5"), ("new.h5", "hdf5"), ("table.parquet", "parquet"), ("table.arrow", "arrow")),
-        *(("lz4.joblib", "lz4"), ("variable.pb", "saved_model")),
+        *(("lz4.joblib", "lz4"), ("variable.pb", "saved_model"), ("bundle.index", "tensor_bundle")),
     ],
 )
 def test_every_cut_is_seen(name, format):

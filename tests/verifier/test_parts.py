@@ -205,3 +205,13 @@ def test_the_remains_of_a_save_are_no_model(prov):
     assert gap(judged(prov, "onnx", data)).startswith("model lacks the .onnx file without which")
     prov("ingest", "--run", "r", f"model={write('bert.json', {'version': '1.0', 'pre_tokenizer': 'a'})}")
     assert gap(prov.verdict("r")) == "model is only bert.json, and its weights are not bound"
+
+
+def test_tensorflows_data_must_be_as_long_as_its_index_says(prov):
+    index, data = "bundle.index", "bundle.data-00000-of-00001"
+    whole = {name: written(name) for name in (index, data)}
+    assert judged(prov, "whole", whole)["qualified"]
+    size = len(whole[data])
+    assert gap(judged(prov, "cut", whole | {data: whole[data][:-1]})) == (
+        f"model needs {size} bytes of {data}, which has {size - 1}"
+    )

@@ -49,6 +49,12 @@ def saved_models():
             (HERE / f"{name}.pb").write_bytes(Path(folder, "saved_model.pb").read_bytes())
 
 
+def tensor_bundles():
+    import tensorflow as tf
+
+    tf.train.Checkpoint(weight=tf.Variable([2.0, 3.0])).write(str(HERE / "bundle"))
+
+
 def sounds():
     source = ["ffmpeg", "-v", "error", "-y", "-f", "lavfi", "-i", "anullsrc=cl=mono", "-t", "0.02"]
     for ending in ("webm", "ogg", "avi", "flv", "ts", "mpg", "wmv", "wav", "m2ts", "nut", "rm"):
