@@ -15,6 +15,7 @@ from .ends import ENDS_IN_ZEROS, lacks
 from .hub_cache import as_snapshots
 from .inside import Look, Member, Seen
 from .reading import TOO_MANY_PARTS, MalformedError, require, take
+from .signatures import format_of
 
 _BLOCK = tarfile.BLOCKSIZE
 _MOST_PADDING = tarfile.RECORDSIZE + _BLOCK
@@ -24,6 +25,7 @@ _PAX_PATH = re.compile(rb"(?:^|\n)\d+ path=(.+)\n")
 _PAX_ODD = re.compile(rb"(?:^|\n)\d+ (?:GNU\.sparse\.|linkpath=)")
 _PAX_BYTES = 1 << 16
 _EXTENSIONS = (tarfile.XHDTYPE, tarfile.GNUTYPE_LONGNAME)
+_ODD_TYPES = (tarfile.GNUTYPE_SPARSE, tarfile.GNUTYPE_LONGLINK)
 _WITHOUT_DATA = (tarfile.LNKTYPE, tarfile.SYMTYPE, tarfile.DIRTYPE)
 # Where the header of a sparse file, and each block that continues it, says that another follows.
 _SPARSE_CONTINUES, _EXTENSION_CONTINUES = 482, 504
@@ -39,7 +41,6 @@ EMPTY_PICKLE = re.compile(
     rb"\x80.(?:\x95.{8})?(?:[N)}\]]|.{1,2}collections.{1,4}OrderedDict.{1,3}\)R)(?:\x94|q.)?\.", re.DOTALL
 )
 _TOO_LARGE = "it is {}, and too large to unpack on every check"
-_PICKLE = re.compile(rb"\x80[\2-\5]")
 _LZ4_FRAME, _LZ4_MAGIC = "an LZ4 frame", b"\x04\x22\x4d\x18"
 _LZ4_DICTIONARY, _LZ4_SUM, _LZ4_SIZE, _LZ4_BLOCK_SUMS = 1, 4, 8, 16
 
@@ -90,9 +91,7 @@ def read_tar(stream: Stream, look: Look | None = None) -> dict[str, Any]:
                 start = posixpath.dirname(name) if member.issym() else ""
                 links[name] = posixpath.normpath(posixpath.join(start, member.linkname))
         # A sparse file is not stored as it reads, and a long target is not in its link's header.
-        is_odd |= member.type in (tarfile.GNUTYPE_SPARSE, tarfile.GNUTYPE_LONGLINK) or bool(
-            _PAX_ODD.search(extension)
-        )
+        is_odd |= member.type in _ODD_TYPES or bool(_PAX_ODD.search(extension))
         extension = stream.peek(min(size, _PAX_BYTES)) if member.type in _EXTENSIONS else b""
         if member.type == tarfile.GNUTYPE_LONGNAME:
             extension = b"0 path=%s\n" % extension.rstrip(b"\0").replace(b"\n", b" ")
@@ -115,7 +114,7 @@ def is_joblib(head: bytes) -> bool:
     if head.startswith(b"ZF"):
         return True
     try:
-        return _PICKLE.match(zlib.decompressobj().decompress(head, 2)) is not None
+        return re.match(rb"\x80[\2-\5]", zlib.decompressobj().decompress(head, 2)) is not None
     except zlib.error:
         return False
 
@@ -143,7 +142,7 @@ def _unpack_to_end(
         if expanded > most:
             return {"uncertainty": _TOO_LARGE.format(name)}
     # joblib closes its stream even when pickling fails.
-    if name != "gzip" and _PICKLE.match(head) and not last.endswith(b"."):
+    if name != "gzip" and format_of(head) == "pickle" and not last.endswith(b"."):
         raise lacks("a pickle's STOP")
     # The glance at a gzip sees this too, and must have the last word, since it is taken on every reading.
     return {"tensors": 0} if name != "gzip" and EMPTY_PICKLE.fullmatch(head) else {}

@@ -11,14 +11,7 @@ from . import advice
 from .case import Case
 from .evidence import Evidence
 from .files import File, files_of
-from .kinds import (
-    PACKED_NAME,
-    PACKINGS,
-    describes_a_model,
-    is_shard_index,
-    is_weights,
-    sort_of,
-)
+from .kinds import PACKED_NAME, PACKINGS, describes_a_model, is_shard_index, is_weights, sort_of
 from .promises import broken_promise
 from .verdict import Check, Verdict
 
@@ -91,9 +84,9 @@ def _is_checked(file: File) -> bool:
         return sort not in (None, "lines") and (not file.tree or holds_data(file.role, file.name))
     if sort is None and found.format in _CHECKED_BY_ROLE:
         # A data set may be as repetitive as a bomb. That stops the reading, and proves no damage.
-        return bool(found.problem and not found.uncertainty and PACKED_NAME.search(file.name)) and (
-            file.was_parsed or file.size <= limits.UNPACKED_BY_NAME_BYTES
-        )
+        is_damaged = bool(found.problem) and not found.uncertainty
+        was_read = file.was_parsed or file.size <= limits.UNPACKED_BY_NAME_BYTES
+        return is_damaged and was_read and bool(PACKED_NAME.search(file.name))
     if sort is None and found.format in _ARCHIVES:
         # A harness's log is left to its own inspector, which sees it only when it is read closely.
         return found.problem is not None and not file.name.endswith(".eval")

@@ -104,9 +104,8 @@ def _lacks(role: str, files: list[File]) -> list[str]:
         return [f"{role} is a folder with no weights, only {names}"]
     if sort_of(role) == "video" and not _has_video(held):
         return [f"{role} is a folder with no video, only {names}"]
-    if is_text(role) and any(
-        is_hollow(f) and may_hold_turns(f.name) and not JOB_LOG.fullmatch(f.base_name) for f in files
-    ):
+    remains = [file for file in files if is_hollow(file) and not JOB_LOG.fullmatch(file.base_name)]
+    if is_text(role) and any(may_hold_turns(file.name) for file in remains):
         held = [file for file in held if not ABOUT_A_RUN.fullmatch(file.base_name)]
     has_turns = any(map(_holds_turns, held)) or any(file.is_own_page for file in files)
     if sort_of(role) in ("transcript", "timeline") and not has_turns:
@@ -211,9 +210,8 @@ def _stands_for_its_role(file: File) -> bool:
         return may_be_weights(file.name) or name.endswith(STILL)
     if sort == "model":
         # Zeros under an unknown name may be one honest tensor.
-        is_message = found.looks_like not in (stand_ins.ZEROS, stand_ins.POINTER) and not JOB_LOG.fullmatch(
-            name
-        )
+        is_message = found.looks_like not in (stand_ins.ZEROS, stand_ins.POINTER)
+        is_message &= not JOB_LOG.fullmatch(name)
         return may_be_weights(file.name) and (is_message or bool(BARE_WEIGHTS.fullmatch(name)))
     # An episode's own log may be an error, or a path.
     is_recorded = found.looks_like in (stand_ins.ERROR, stand_ins.POINTER) or name.startswith("wget-log")

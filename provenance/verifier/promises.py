@@ -109,11 +109,8 @@ def _not_its_role(file: File) -> str | None:
     found, sort, name = file.inspection, sort_of(file.role), file.base_name
     ending = posixpath.splitext(name)[1][1:]
     if sort in (None, "lines"):
-        return (
-            f"is {found.looks_like or 'empty'}, not what its name or role says"
-            if _is_out_of_place(file)
-            else None
-        )
+        what = found.looks_like or "empty"
+        return f"is {what}, not what its name or role says" if _is_out_of_place(file) else None
     if sort == "model" and not found.is_stand_in and is_listed_companion(file):
         return None
     if found.is_stand_in and not file.is_own_page:

@@ -307,3 +307,7 @@ def test_an_arrow_stream_of_polars_is_read():
     data = written("polars.arrows")
     assert (glanced(data).format, glanced(data).problem, glanced(data).uncertainty) == ("arrow", None, None)
     assert glanced(data[:-20]).problem.startswith("is cut short")
+
+
+def test_an_old_checkpoint_in_lzma_is_no_cut_pickle():
+    assert glanced(lzma.compress(written("legacy_2.pt"), lzma.FORMAT_ALONE)).problem is None
