@@ -9,6 +9,7 @@ from provenance.store import Stream
 
 from .ends import BEGINS_AGAIN
 from .reading import TOO_MANY_PARTS, MalformedError, require, take
+from .varints import varint
 
 _FIELD = "an ONNX field"
 # Protobuf's wire types, and the field numbers of onnx.proto.
@@ -150,10 +151,10 @@ class _Model:
         return texts.get(_KEY, ""), texts.get(_VALUE, "")
 
     def _varint(self) -> int:
-        value = 0
-        for shift in range(0, 70, 7):
-            (byte,) = take(self._stream, 1, _FIELD)
-            value |= (byte & 0x7F) << shift
-            if byte < 0x80:
-                return value
-        raise _malformed("a number has more than ten bytes")
+        try:
+            return varint(self._take)
+        except ValueError:
+            raise _malformed("a number has more than ten bytes") from None
+
+    def _take(self, count: int) -> bytes:
+        return take(self._stream, count, _FIELD)

@@ -39,8 +39,6 @@ def glance(stream: Stream, compression: str) -> Inspection:
             return Inspection("other", members=())
         if head == bytes(len(head)):
             return Inspection("other", looks_like=stand_ins.ZEROS if _is_zeros(stream, compression) else None)
-        if signatures.format_of(head) == "tar":
-            return Inspection("tar")
         if name := signatures.format_of(head):
             return Inspection(name)
         return Inspection("other", looks_like=stand_ins.resemblance(head, is_whole=len(head) < _PAGE_BYTES))

@@ -7,6 +7,7 @@ from provenance.store import Stream
 
 from .ends import surplus
 from .reading import MalformedError, require, take
+from .varints import varint
 
 _GRAPH, _GRAPH_FIELD = "its TensorFlow graph", b"\x12"
 # A graph begins with the definitions of the operations that it uses.
@@ -29,10 +30,7 @@ def read(stream: Stream) -> dict[str, Any]:
 
 
 def _length(stream: Stream) -> int:
-    value = 0
-    for shift in range(0, 35, 7):
-        (byte,) = take(stream, 1, _GRAPH)
-        value |= (byte & 0x7F) << shift
-        if byte < 0x80:
-            return value
-    raise MalformedError(f"is damaged: {_GRAPH} has no valid length")
+    try:
+        return varint(lambda count: take(stream, count, _GRAPH), most_bytes=5)
+    except ValueError:
+        raise MalformedError(f"is damaged: {_GRAPH} has no valid length") from None

@@ -9,6 +9,7 @@ from provenance.store import Stream
 
 from .ends import lacks, last_bytes, surplus
 from .reading import TOO_MANY_PARTS, MalformedError, require, take
+from .varints import varint
 
 _FOOTER_BYTES = 1 << 18
 _UNREAD = {
@@ -59,22 +60,12 @@ def _thrift(data: io.BytesIO, kind: int) -> Any:
         return fields
     if kind in _LISTS:
         count, kind = divmod(data.read(1)[0], 16)
-        return [_thrift(data, kind) for _ in range(count if count < 15 else _varint(data))]
+        return [_thrift(data, kind) for _ in range(count if count < 15 else varint(data.read))]
     if kind in _INTEGERS:
-        return _varint(data) >> 1  # The lowest bit is a sign, and none that matters here is negative.
+        return varint(data.read) >> 1  # The lowest bit is a sign, and none that matters here is negative.
     if kind == _BINARY:
-        return data.read(_varint(data))
+        return data.read(varint(data.read))
     return data.read({_TRUE: 1, _FALSE: 1, _BYTE: 1, _DOUBLE: 8}[kind])[0]
-
-
-def _varint(data: io.BytesIO) -> int:
-    value = 0
-    for shift in range(0, 70, 7):
-        byte = data.read(1)[0]
-        value |= (byte & 0x7F) << shift
-        if byte < 0x80:
-            return value
-    raise ValueError
 
 
 def read_arrow(stream: Stream) -> dict[str, Any]:

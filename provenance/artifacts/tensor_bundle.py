@@ -9,6 +9,7 @@ from provenance.store import Stream
 
 from .ends import lacks
 from .reading import MalformedError
+from .varints import varint
 
 _MAGIC, _FOOTER_BYTES = bytes.fromhex("57fb808b247547db"), 48
 # The field numbers of tensor_bundle.proto, and the sizes of protobuf's fixed wire types.
@@ -37,7 +38,7 @@ def read(stream: Stream) -> dict[str, Any]:
             needed[shard] = max(needed.get(shard, 0), entry.get(_OFFSET, 0) + entry.get(_SIZE, 0))
     except _CompressedError:
         return {"uncertainty": "its table is compressed, so the sizes of its tensors were not read"}
-    except (LookupError, OverflowError, StopIteration):
+    except (LookupError, OverflowError, ValueError, StopIteration):
         raise MalformedError("is damaged: its table of tensors cannot be read") from None
     return {"data": {f"data-{shard:05}-of-{count:05}": size for shard, size in needed.items() if size}}
 
@@ -53,8 +54,8 @@ def _entries(table: bytes, index: bytes) -> Iterator[dict[int, int]]:
 
 
 def _block(table: bytes, place: io.BytesIO) -> bytes:
-    start = _varint(place)
-    end = start + _varint(place)
+    start = varint(place.read)
+    end = start + varint(place.read)
     if table[end]:
         raise _CompressedError
     return table[start:end]
@@ -65,7 +66,7 @@ def _values(block: bytes) -> Iterator[bytes]:
     end = len(block) - 4 * (1 + int.from_bytes(block[-4:], "little"))
     data = io.BytesIO(block)
     while data.tell() < end:
-        _, key_bytes, value_bytes = _varint(data), _varint(data), _varint(data)
+        _, key_bytes, value_bytes = varint(data.read), varint(data.read), varint(data.read)
         data.read(key_bytes)
         yield data.read(value_bytes)
 
@@ -73,19 +74,9 @@ def _values(block: bytes) -> Iterator[bytes]:
 def _numbers(message: bytes) -> dict[int, int]:
     data, numbers = io.BytesIO(message), {}
     while data.tell() < len(message):
-        field, wire_type = divmod(_varint(data), 8)
+        field, wire_type = divmod(varint(data.read), 8)
         if wire_type:
-            data.read(_varint(data) if wire_type == _BYTES else _FIXED_SIZES[wire_type])
+            data.read(varint(data.read) if wire_type == _BYTES else _FIXED_SIZES[wire_type])
         else:
-            numbers[field] = _varint(data)
+            numbers[field] = varint(data.read)
     return numbers
-
-
-def _varint(data: io.BytesIO) -> int:
-    value = 0
-    for shift in range(0, 70, 7):
-        byte = data.read(1)[0]
-        value |= (byte & 0x7F) << shift
-        if byte < 0x80:
-            return value
-    raise OverflowError

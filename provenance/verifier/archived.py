@@ -34,10 +34,8 @@ Problem = Callable[[File], str | bool | None]
 
 def check_archives(files: list[File], case: Case, verdict: Verdict, problem_of: Problem) -> list[File]:
     """Add checks and notes, and return the files inside, so that their shards can be counted."""
-    inside: list[File] = []
     unchecked = []
-    packed: dict[str, dict[str, File]] = defaultdict(dict)
-    unlisted, folders = set(), {}
+    packed: dict[str, list[tuple[File, list[File]]]] = defaultdict(list)
     for file in filter(_is_packed_data, files):
         check = f"{file.role}_is_whole"
         if any(made.name == check and not made.passed for made in verdict.checks):
@@ -51,23 +49,27 @@ def check_archives(files: list[File], case: Case, verdict: Verdict, problem_of: 
             verdict.checks.append(Check(check, False, problem, advice.amend(case.run, file.role), newer=True))
             continue
         unchecked.append(file.path)
-        named = (
-            File(file.role, n, "", Inspection("other"), {}, False) for n in file.inspection.members or ()
-        )
-        packed[file.role] |= {member.name: member for member in read or named}
-        folders[file.role] = file.tree
-        unlisted.update([file.role] if file.inspection.members is None else [])
-    # The archives of a folder may share the shards out, so it takes the files of all of them.
-    for role in (role for role in packed if role not in unlisted):
-        tree = {name: member.digest for name, member in packed[role].items()} | folders[role]
-        inside += [
-            file._replace(tree=tree) for name, file in packed[role].items() if name not in folders[role]
-        ]
+        packed[file.role].append((file, read or _listed_files(file)))
     if unchecked:
         verdict.notes.append(
             f"packed, so the content of the files inside was not checked in full: {some(unchecked)}"
         )
-    return inside
+    return [member for archives in packed.values() for member in _as_one_folder(archives)]
+
+
+def _as_one_folder(archives: list[tuple[File, list[File]]]) -> list[File]:
+    """The archives of a folder may share the shards out, so it takes the files of all of them."""
+    if any(archive.inspection.members is None for archive, _ in archives):
+        return []
+    outer = archives[0][0].tree
+    inside = {member.name: member for _, members in archives for member in members}
+    tree = {name: member.digest for name, member in inside.items()} | outer
+    return [member._replace(tree=tree) for name, member in inside.items() if name not in outer]
+
+
+def _listed_files(archive: File) -> list[File]:
+    names = archive.inspection.members or ()
+    return [File(archive.role, name, "", Inspection("other"), {}, False) for name in names]
 
 
 def _lack(file: File) -> str | None:

@@ -105,10 +105,11 @@ def _follow(pointer: str, value: Any) -> Found:
 def gather_claims(source: Source, runs: Iterable[Run], evidence: Evidence) -> None:
     wanted: dict[str, set[str]] = defaultdict(set)
     for run in runs:
+        folders = evidence.folders(run)
         for text in run.claims_from.values():
             try:
                 place = ClaimSource.parse(text)
-                digest = place.digest_in(run, evidence.folders(run))
+                digest = place.digest_in(run, folders)
             except InputError:
                 continue  # The check says why.
             if evidence.readings[digest].state == "ok":

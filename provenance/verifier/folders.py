@@ -104,7 +104,7 @@ def _lacks(role: str, files: list[File]) -> list[str]:
         return [f"{role} is a folder with no weights, only {names}"]
     if sort_of(role) == "video" and not _has_video(held):
         return [f"{role} is a folder with no video, only {names}"]
-    remains = [file for file in files if is_hollow(file) and not JOB_LOG.fullmatch(file.base_name)]
+    remains = (file for file in files if is_hollow(file) and not JOB_LOG.fullmatch(file.base_name))
     if is_text(role) and any(may_hold_turns(file.name) for file in remains):
         held = [file for file in held if not ABOUT_A_RUN.fullmatch(file.base_name)]
     has_turns = any(map(_holds_turns, held)) or any(file.is_own_page for file in files)

@@ -83,7 +83,8 @@ def _listed_lacks(files: list[File], case: Case) -> Iterator[Lack]:
     weights = [file for file in members.values() if has_weights(file)]
     # A configuration may be listed only to say which model was asked, and an index only for another format.
     undescribed = {name: file for name, file in members.items() if posixpath.basename(name) not in _CONFIGS}
-    sure = {what for what, is_sure in _ModelFolder(undescribed, ()).lacks() if is_sure and weights and is_all}
+    proven = _ModelFolder(undescribed, ()).lacks() if weights and is_all else ()
+    sure = {what for what, is_sure in proven if is_sure}
     for what, _ in _ModelFolder(members, roles).lacks():
         yield Lack(f"its manifest does not list {what}", what in sure)
     if weights and is_all and all(is_shard_index(file.name) for file in weights):
@@ -131,7 +132,7 @@ class _ModelFolder:
     def _unkeyed(self) -> Iterator[Lack]:
         filled = {name: file for name, file in self._files.items() if not is_hollow(file)}
         graphs = {name: file for name, file in filled.items() if name.endswith(".onnx")}
-        # A graph may call its data anything. One in an archive is not read, so it may name any.
+        # A graph may call its data anything. One that is only listed in an archive may name any.
         unread = {posixpath.dirname(name) for name, graph in graphs.items() if not graph.digest}
         named = {name for graph in graphs.values() for name in external_files(graph)}
         lost: dict[str, tuple[str, str]] = {}

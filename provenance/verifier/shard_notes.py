@@ -23,12 +23,7 @@ from .indexes import (
     tensors_indexed,
 )
 from .kinds import describes_a_model, is_shard_index, is_weights
-from .shard_sets import (
-    PART,
-    ShardSet,
-    is_model,
-    may_be_shard,
-)
+from .shard_sets import PART, ShardSet, is_model, may_be_shard
 
 _ADAPTER = re.compile(r"(?:adapter_model|(?:\d+_)?adapters|pytorch_lora_weights)\.")
 
@@ -110,7 +105,7 @@ def _is_listed(shard: File, listed: set[tuple[str, str]]) -> bool:
 
 
 def _is_mute_index(file: File) -> bool:
-    """A `model.json` may be the model itself, and a file inside an archive is never read."""
+    """A `model.json` may be the model itself, and one that is only listed in an archive was not read."""
     name = posixpath.basename(file.name)
     if not (file.tree and file.digest) or name == "model.json" or is_bookkeeping(file.name):
         return False
