@@ -1,7 +1,7 @@
 """Noticing a loss in a store that has no mirror: one of 0.1.0, or a copy that was cut short."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from .errors import UnavailableError
 from .index import Index
@@ -14,15 +14,24 @@ _MOST_STEPS = 5_000_000
 def check_against_index(ledger: Ledger, index: Index) -> None:
     """Raise if the index has read ledger files that are gone. Mirroring the rest would hide that for good."""
     # The index is read first, since a writer beside us adds to it last.
-    indexed = {name for (name,) in index.peek("SELECT name FROM segments")}
-    present = {name: shard for shard in ledger.shards() for name in ledger.segments(shard)}
-    unread = (ledger.read_segment(present[name], name) for name in present.keys() - indexed)
-    if present and (lost := _not_merged_into(unread, set(map(str, indexed - present.keys())))):
+    indexed = {str(name) for (name,) in index.peek("SELECT name FROM segments")}
+    present = {name for shard in ledger.shards() for name in ledger.segments(shard)}
+    if present and (lost := _not_merged_into(_possible_merges(ledger, indexed), indexed - present)):
         raise UnavailableError(
             f"The index knows ledger files that are lost, such as {min(lost)}.log, "
             f"and they may have held an exclusion. Copy them into {ledger.folder} from a backup. To go on "
             f"without them, create the folder {ledger.mirror} and see docs/reliability.md."
         )
+
+
+def _possible_merges(ledger: Ledger, indexed: set[str]) -> Iterator[bytes]:
+    """Files that the index has not read. A merge holds all of its shard, unlike what `verify` leaves."""
+    for shard in ledger.shards():
+        names = set(ledger.segments(shard))
+        if unread := names - indexed:
+            older = [ledger.read_segment(shard, name).partition(b"\n")[0] for name in names & indexed]
+            segments = (ledger.read_segment(shard, name) for name in unread)
+            yield from (segment for segment in segments if all(line in segment for line in older))
 
 
 def _not_merged_into(segments: Iterable[bytes], gone: set[str]) -> set[str]:

@@ -8,7 +8,7 @@ from provenance.store.ledger import shard_of
 from support import LARGE, check, noise, sha, write
 
 from provenance.model.history import History
-from provenance.store import Ledger, open_session
+from provenance.store import Ledger, open_session, unmirrored
 
 PRUNE_NOW = "gc", "--prune", "--grace-days", "0"
 DATA = noise(LARGE)
@@ -111,7 +111,9 @@ def test_what_only_the_index_remembers_is_not_pruned(prov):
     assert sha(DATA) in prov.json(*PRUNE_NOW)["pruned"]
 
 
-def test_an_exclusion_that_was_lost_before_it_was_mirrored_is_noticed_through_the_index(prov):
+def test_an_exclusion_that_was_lost_before_it_was_mirrored_is_noticed_through_the_index(prov, monkeypatch):
+    # What `verify` leaves is never searched, so no amount of it can use up the search.
+    monkeypatch.setattr(unmirrored, "_MOST_STEPS", 0)
     prov("exclude", "r", "--reason", "synthetic")
     prov("ingest", "--run", "other", f"notes={write('notes.txt', 'synthetic')}")
     prov("verify", "other")  # The index does not read the file that this leaves.
