@@ -86,6 +86,8 @@ COMPANION = re.compile(
 
 def broken_promise(file: File) -> str | None:
     """Why a file is plainly not what it stands for, worded to follow its name."""
+    if file.inspection.is_plain_text and not sort_of(file.role) and not file.base_name.endswith(".onnx"):
+        return None  # Most files of a large manifest are such text, and no rule below applies to it.
     return _not_its_role(file) or _misnamed(file)
 
 
