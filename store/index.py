@@ -74,14 +74,14 @@ class Index:
             return [str(name) for (name,) in connection.execute(query, [_prefix(d) for d in digests])]
         return []
 
-    def peek(self, query: str) -> list[Any]:
+    def peek(self, query: str, *parameters: object) -> list[Any]:
         """The rows of a query on the file as it stands, or none if it cannot answer."""
         address = f"{self.path.absolute().as_uri()}?mode=ro"
         with (
             suppress(*_UNUSABLE),
             closing(sqlite3.connect(address, uri=True, timeout=_busy_seconds())) as file,
         ):
-            return file.execute(query).fetchall()
+            return file.execute(query, parameters).fetchall()
         return []
 
     def follow_packs(self, present: Callable[[], set[str]], contents: Callable[[str], Iterable[str]]) -> None:

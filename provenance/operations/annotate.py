@@ -86,4 +86,5 @@ def use_policy(session: Session, policy: Policy, group: str) -> list[str]:
             )
             current = [setting]
         ledger.append([Named(subject=subject).entry, *(setting.entry for setting in current)])
+    keep_graph(session, changed=True)
     return warnings

@@ -10,10 +10,12 @@ from typing import Any
 from sqlite_utils import Database
 
 from provenance.model.commits import commit_bindings
-from provenance.model.entries import RUN, Declared, Excluded, Pinned
+from provenance.model.entries import RUN, Declared, Pinned
 from provenance.model.history import History, load_records
 from provenance.model.records import Run
 from provenance.store import Ledger, Session, shard_of
+
+from .lost_decisions import is_decision
 
 _TABLES: dict[str, tuple[dict[str, type], tuple[str, ...], tuple[str, ...]]] = {
     # name: columns, primary key, further indexes
@@ -69,8 +71,12 @@ def _follow_ledger(session: Session, database: Database, records: Mapping[str, R
             table.create(columns, pk=key)
             for column in indexes:
                 table.create_index([column])
-    # Apart from the others, so that an index of 0.1.0 keeps what it knows. No exclusion ever leaves a ledger.
-    database.execute("CREATE TABLE IF NOT EXISTS exclusions (id TEXT PRIMARY KEY, entry BLOB)")
+    # Apart from the others, so that an index of 0.1.0 keeps what it knows.
+    if not database.table("decisions").exists():
+        database.execute(
+            "CREATE TABLE decisions (subject TEXT, id TEXT, entry BLOB, PRIMARY KEY (subject, id))"
+        )
+        database.execute("DELETE FROM segments")
     ledger = Ledger(session.root)
     absorbed = {name for (name,) in database.execute("SELECT name FROM segments")}
     segments = {name: shard for shard in ledger.shards() for name in ledger.segments(shard)}
@@ -79,8 +85,8 @@ def _follow_ledger(session: Session, database: Database, records: Mapping[str, R
         sorted(segments.keys() - absorbed, key=segments.__getitem__), segments.__getitem__
     ):
         entries = [entry for name in names for entry in ledger.segment_entries(shard, name)]
-        exclusions = [(entry.id, entry.text) for entry in entries if entry.kind == Excluded.KIND]
-        database.conn.executemany("INSERT OR IGNORE INTO exclusions VALUES (?, ?)", exclusions)
+        decisions = [(entry.subject, entry.id, entry.text) for entry in entries if is_decision(entry)]
+        database.conn.executemany("INSERT OR IGNORE INTO decisions VALUES (?, ?, ?)", decisions)
         latest = {e.subject: e for e in entries if e.kind in _KINDS and e.subject.startswith(RUN)}
         for subject, entry in latest.items():
             run = records.get(entry.objects[0]) if entry.kind == Declared.KIND and entry.objects else None

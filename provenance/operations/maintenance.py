@@ -12,17 +12,17 @@ from provenance.model.folders import expand_trees
 from provenance.model.history import RUN, History
 from provenance.model.marks import erasure, mark_of
 from provenance.model.records import Run
-from provenance.store import Entry, InputError, Ledger, Session, Stream, UnavailableError, sha256, upkeep
+from provenance.store import InputError, Ledger, Session, Stream, UnavailableError, upkeep
 
 from . import index
 from .compaction import Compaction, compact, plan_compaction
 from .inventory import Inventory, take_inventory
+from .lost_decisions import RESTORE, lost_decisions
 from .references import refer_again
 
 GRACE_DAYS = 14.0
 
 _INGEST_AGAIN = "prov ingest --raw ORIGINAL_FILE, or prov fsck --repair --from URL"
-_RESTORE = "restore the ledger from a backup; docs/reliability.md says what to do without one"
 _NO_LEDGER = "The store holds records of runs, but its ledger is empty or gone"
 _BOUND_IN_INDEX = (
     "SELECT expected FROM bindings UNION SELECT object FROM commits UNION SELECT digest FROM manifests"
@@ -107,7 +107,7 @@ def _diagnose(session: Session) -> tuple[upkeep.Survey, Health]:
     for kind, digests in (("corrupt", found.corrupt), ("missing", lost)):
         health.damage += [Damage(kind, d, named.runs_of(d), _mend(d, named)) for d in sorted(digests)]
     health.absent = {digest: named.runs_of(digest) for digest in sorted((gone - lost) & named.needed)}
-    health.damage += [Damage("history", run, [run], _RESTORE) for run in named.broken_histories]
+    health.damage += [Damage("history", run, [run], RESTORE) for run in named.broken_histories]
 
     def note(kind: str, path: Path, mend: str, runs: Iterable[str] = ()) -> None:
         health.damage.append(Damage(kind, str(path.relative_to(session.root)), sorted(runs), mend))
@@ -123,13 +123,13 @@ def _diagnose(session: Session) -> tuple[upkeep.Survey, Health]:
         runs = [subject.removeprefix(RUN) for subject in subjects if subject.startswith(RUN)]
         note("ledger_gone", session.ledger.copies(shard, name)[0], "prov fsck --repair", runs)
     for path in found.lost_segments:
-        note("ledger", path, _RESTORE)
+        note("ledger", path, RESTORE)
     health.warnings = _warnings(session, found, named, health)
     if failure:
         health.warnings.append("The history cannot be read in full, so not every affected run is named.")
     elif forgotten := _forgotten(indexed, named):
         health.warnings.append(_only_indexed(session, forgotten))
-        health.damage += [Damage("history", run, [run], _RESTORE) for run in forgotten]
+        health.damage += [Damage("history", run, [run], RESTORE) for run in forgotten]
     return found, health
 
 
@@ -143,34 +143,26 @@ def _mend(digest: str, named: Inventory) -> str:
 def _indexed_records(session: Session) -> list[tuple[str, str]]:
     """Each run of the index with its record, which is here: a garbled index names none that is.
 
-    With them go the exclusions that only the index has.
+    With them go the decisions that only the index has. An unreadable ledger is told elsewhere.
     """
     rows = session.index.peek("SELECT id, record FROM runs")
     held = session.objects.digests() if rows else set()
-    return [(str(run), record) for run, record in rows if record in held] + _lost_exclusions(session)
-
-
-def _lost_exclusions(session: Session) -> list[tuple[str, str]]:
-    """The run and the id of each, unless it was excluded again. An unreadable ledger is told elsewhere."""
-    rows = session.index.peek("SELECT id, CAST(entry AS BLOB) FROM exclusions")
-    known = [Entry.parse(text, "") for entry_id, text in rows if sha256(text or b"") == entry_id]
+    indexed = [(str(run), record) for run, record in rows if record in held]
     with suppress(UnavailableError, OSError):
-        ledger = Ledger(session.root)
-        lost = ((entry.subject.removeprefix(RUN), entry.id) for entry in known if not ledger.holds(entry))
-        return [(run, entry_id) for run, entry_id in lost if not History(ledger, run).excluded]
-    return []
+        indexed += [(entry.subject.partition("/")[2], entry.id) for entry in lost_decisions(session)]
+    return indexed
 
 
 def _forgotten(indexed: list[tuple[str, str]], named: Inventory) -> list[str]:
     """The runs that the index knows and the ledger does not: a loss that the mirror came too late for."""
-    return sorted(run for run, record in indexed if record not in named.runs)
+    return sorted({run for run, record in indexed if record not in named.runs})
 
 
 def _only_indexed(session: Session, runs: list[str]) -> str:
     return (
-        f"The index knows {some(runs, 20)}, but the ledger has lost its record or an exclusion, so "
-        f"nothing can be pruned. Ingest or exclude those runs again, or {_RESTORE}. "
-        f"To give them up, delete {session.index.path}"
+        f"The index knows {some(runs, 20)}, but the ledger has lost its record or a decision on it, so "
+        f"nothing can be pruned. Ingest or exclude it again, or {RESTORE}. "
+        f"To go on without it, delete {session.index.path}"
     )
 
 
@@ -184,7 +176,7 @@ def _warnings(session: Session, found: upkeep.Survey, named: Inventory, health: 
             f"Files that {some(runs, 20)} bind were never ingested, or are lost. `prov verify` names them."
         )
     if _has_lost_its_ledger(session):
-        warnings.append(f"{_NO_LEDGER}. Ingest those runs again, or {_RESTORE}.")
+        warnings.append(f"{_NO_LEDGER}. Ingest those runs again, or {RESTORE}.")
     if copies := [str(path.relative_to(session.root)) for path in found.absent_copies]:
         warnings.append(
             f"Ledger files lack their twin, the second copy: {some(copies, 3)}. `prov gc` writes it again."
@@ -281,9 +273,7 @@ def _prunable(session: Session, named: Inventory, grace_days: float) -> dict[str
             "nothing was pruned. Ingest the original again, or give it up with `prov purge`."
         )
     if _has_lost_its_ledger(session):
-        raise UnavailableError(
-            f"{_NO_LEDGER}, so nothing was pruned. Ingest those runs again, or {_RESTORE}."
-        )
+        raise UnavailableError(f"{_NO_LEDGER}, so nothing was pruned. Ingest those runs again, or {RESTORE}.")
     if forgotten := _forgotten(_indexed_records(session), named):
         raise UnavailableError(_only_indexed(session, forgotten))
     bound = {digest for (digest,) in session.index.peek(_BOUND_IN_INDEX)}

@@ -188,3 +188,37 @@ def test_the_index_tells_of_an_exclusion_that_ledger_and_mirror_have_lost(prov):
     prov("ingest", "--run", "b", "notes=a.txt")
     for command, code in ((("fsck",), 1), (("fsck", "--repair"), 1), (("gc", "--prune"), 3)):
         assert "The index knows a, but the ledger has lost" in prov(*command, code=code).stderr
+
+
+@pytest.mark.parametrize(
+    ("decision", "named"),
+    [
+        (("exclude", "r", "--reason", "synthetic"), "an exclusion of r"),
+        (("policy", "use", "strict.toml", "--group", "g"), "a policy setting of g"),
+        (("ingest", "--run", "r", "model=page.html"), "a later version of r"),
+        (("review", "r", "--key", "k.key", "--reject"), "a review of r"),
+    ],
+)
+def test_no_run_is_judged_without_a_decision_that_only_the_index_remembers(prov, decision, named, tmp_path):
+    write("strict.toml", "name = 'strict'\nrequire = ['model']")
+    write("page.html", "<!DOCTYPE html><html><title>Sign in</title></html>")
+    prov("keygen", "k")
+    prov("ingest", "--run", "other", "data=data.bin")
+    stale, backup = (tmp_path / "stale").as_uri(), (tmp_path / "backup").as_uri()
+    prov("push", stale)
+    before = set(prov.root.glob("*/??/*"))
+    prov(*decision)
+    prov("push", backup)
+    faults = prov.faults("r")
+    for path in {*prov.root.glob("ledger/*/*"), *prov.root.glob("mirror/*/*")} - before:
+        path.unlink()
+
+    release = "release", "create", "v1", "r", "--key", "k.key", "-o", "v1"
+    for command in (("verify", "r"), ("verify", "--all", "--dry-run"), release):
+        assert f"The index knows {named}, which the ledger has lost" in prov.error(*command, code=3)
+    assert named in prov.error("verify", "r", "--remote", stale, code=3)
+    prov("fsck", "--repair", code=1)
+    assert prov.faults("other") == {}
+    prov("pull", backup)
+    prov("fsck")
+    assert prov.faults("r") == faults
