@@ -40,10 +40,10 @@ _MIXED_PART = re.compile(rf"(?:[A-Za-z]+\d+){{2}}|{UUID}")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
 _MADE_UP = re.compile(r"(?i)12345678|abcdefgh|a1b2c3d4|abc123|0{12}|example|placeholder")
 # A key does not start within a word, but may follow `\n`, `\u0022`, `%20`, a terminal's code, or the `-`
-# of `${KEY:-` or of a diff's removed line, Markdown's `_`, curl's `-u`, or its length in a pickle.
+# of `${KEY:-` or of a diff's removed line, Markdown's `_`, curl's `-u`, or its opcode in a pickle.
 _BEFORE_KEY = re.compile(
     rb"(?s)(?:(?:[^\w-]|\\[a-z])(?:[-_]|-u)?|\\u[0-9a-fA-F]{4}|(?:%(?:25)?|\\x)[0-9a-fA-F]{2}|\[[0-9;?]*[mKJGHhl]"
-    rb"|(?:\x8c|q.X).)\Z"
+    rb"|(?:\x8c|q.X).|\d\n[as(]{0,3}V)\Z"
 )
 _WITHIN_NAME = re.compile(
     rf"(?:[_-]|\w(?=(?:sk-|github|wandb)(?:[\w-]{{84}}|or-v1-)))(?:{EXACT_KEY})".encode()

@@ -33,6 +33,7 @@ _FINGERPRINT_CHARACTERS = 12
 _ZIP_HEADER = struct.Struct("<26xHH")
 _ZIP_ZSTD = 93
 _SQLITE_MAGIC = b"SQLite format 3\0"
+_NUMPY_MAGIC = b"\x93NUMPY"
 # Parquet, and Arrow as a file and as a stream.
 _TABLE_OPENING = re.compile(rb"(?s)PAR1\x15|ARROW1\0|\xff{4}...\0[\4-\x40]\0\0\0")
 _ZLIB_MAGICS = (b"x\x01", b"x^", b"x\x9c", b"x\xda")
@@ -122,7 +123,7 @@ class _Searcher:
                 self._search_text(self._until_fault(_table_text(stream), member), member)
             elif (parts := _parts(stream, opening, file_name)) is None:
                 text, is_database = _LaterStream(_text(stream, opening)), opening.startswith(_SQLITE_MAGIC)
-                self._search_text(text, member, is_database)
+                self._search_text(text, member, is_database or opening.startswith(_NUMPY_MAGIC))
                 if text.starts_a_line and not is_database:
                     self._note(member, "it goes on as compressed data after a line break")
                 for packing in (name for name, magic in _UNSEARCHED.items() if re.match(magic, opening)):

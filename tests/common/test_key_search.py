@@ -407,3 +407,14 @@ def test_a_key_is_found_in_any_kind_of_column(column):
     ) as writer:
         writer.write_table(pyarrow.table({"a": pyarrow.concat_arrays([column] * 50)}))
     assert found(file.getvalue())
+
+
+@pytest.mark.parametrize("value", [{"token": KEY}, ["first", KEY], ("first", KEY)])
+def test_a_key_in_a_pickle_of_text_is_found(value):
+    assert found(pickle.dumps(value, 0))
+
+
+def test_a_key_in_a_numpy_array_of_strings_is_found():
+    header = f"{{'descr': '<U{len(KEY)}', 'fortran_order': False, 'shape': (2,), }}".ljust(117) + "\n"
+    values = "first".ljust(len(KEY), "\0") + KEY
+    assert found(b"\x93NUMPY\1\0v\0" + header.encode() + values.encode("utf-32-le"))
