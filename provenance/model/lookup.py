@@ -15,8 +15,11 @@ def all_histories(ledger: LedgerView) -> list[History]:
     return [history for history in histories if history.exists]
 
 
-def select(ledger: LedgerView, names: Iterable[str], *, formerly: bool = False) -> list[History]:
-    """The runs that these run ids and group names stand for. `formerly` adds those that left a group."""
+def select(ledger: LedgerView, names: Iterable[str], *, to_transfer: bool = False) -> list[History]:
+    """The runs that these run ids and group names stand for.
+
+    `to_transfer` adds the runs that left a group, and allows a group that has none.
+    """
     chosen: dict[str, History] = {}
     everyone: list[History] | None = None
     for name in names:
@@ -28,9 +31,9 @@ def select(ledger: LedgerView, names: Iterable[str], *, formerly: bool = False) 
                 member
                 for member in everyone
                 if name in member.groups
-                or (formerly and any(version.group == name for version in member.versions))
+                or (to_transfer and any(version.group == name for version in member.versions))
             ]
-            if not found:
+            if not (found or (to_transfer and ledger.entries(GROUP + name))):
                 known = {h.id for h in everyone}.union(*(h.groups for h in everyone))
                 raise InputError(f"No run or group is named {name}.{nearest(name, known)} See `prov runs`.")
         chosen.update((member.id, member) for member in found)

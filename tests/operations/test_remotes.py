@@ -263,3 +263,11 @@ def test_urls_that_cannot_be_used(prov, url, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "botocore", None)
     monkeypatch.delitem(sys.modules, "provenance.store.s3_client", raising=False)
     assert "prov-store[remote]" in prov.error("push", "s3://bucket")
+
+
+def test_a_group_takes_its_policy_along_before_it_has_a_run(prov, other, url):
+    prov("policy", "use", write("p.toml", "name = 'strict'\nrequire = ['video']"), "--group", "later")
+    prov("push", url, "later"), other("pull", url, "later")
+    other("ingest", "--run", "first", f"notes={write('first.txt', 'synthetic')}", "--group", "later")
+    assert other.faults("first") == {"required_roles": "failed"}
+    assert "No run or group is named latter" in prov.error("push", url, "latter")

@@ -52,13 +52,14 @@ class Transfer:
 
 
 def choose(ledger: LedgerView, names: Sequence[str]) -> tuple[list[History], list[Entry]]:
-    histories = select(ledger, names, formerly=True) if names else all_histories(ledger)
+    # A group may have its policy before it has a run.
+    if names:
+        histories, subjects = select(ledger, names, to_transfer=True), {GROUP + name for name in names}
+    else:
+        histories, subjects = all_histories(ledger), {*ledger.subjects(GROUP), *ledger.subjects(RELEASE)}
     entries = entries_about(ledger, histories)
-    if not names:
-        # A group may have its policy before it has a run.
-        subjects = {*ledger.subjects(GROUP), *ledger.subjects(RELEASE)} - {e.subject for e in entries}
-        entries += [entry for subject in sorted(subjects) for entry in ledger.entries(subject)]
-    return histories, entries
+    subjects -= {entry.subject for entry in entries}
+    return histories, entries + [entry for subject in sorted(subjects) for entry in ledger.entries(subject)]
 
 
 def metadata_objects(entries: Iterable[Entry]) -> set[str]:
