@@ -1,6 +1,6 @@
 """Comparing a release with its predecessor. Nothing that was published may change or go without a reason."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -45,6 +45,7 @@ from .changes import (
 )
 from .logged_models import named_by_new_logs
 from .opening import open_bundle
+from .remarks import remarks_on
 from .strictness import Judged, weaker_policies
 
 GAINED = "has gained"
@@ -69,13 +70,21 @@ class Published:
     """The exclusions and reinstatements of the withdrawn runs."""
     once_published: Mapping[str, set[str]]
     """By withdrawn run, the ids of the entries that it must have if it returns. 0.1.0 gave none."""
+    withheld: Collection[str]
+    external: Mapping[str, str]
 
     @classmethod
     def of(cls, bundle: Bundle, contents: Contents) -> "Published":
         states = {run_id: run["state"] for run_id, run in contents.runs.items()}
         policies = {run_id: bundle.policy(run["policy"]) for run_id, run in contents.runs.items()}
         withdrawn = contents.withdrawn, contents.withdrawals, contents.once_published
-        return cls(contents.ledger, contents.source, states, policies, *withdrawn)
+        left_out = contents.source.withheld, contents.external
+        return cls(contents.ledger, contents.source, states, policies, *withdrawn, *left_out)
+
+    @cached_property
+    def left_out(self) -> dict[str, str]:
+        """By digest, where each file is that the release does not hold."""
+        return dict.fromkeys(self.withheld, "withheld") | {d: f"at {url}" for d, url in self.external.items()}
 
     @cached_property
     def histories(self) -> dict[str, History]:
@@ -234,30 +243,12 @@ def _compare_standing(changes: ReleaseChanges, before: Published, after: Publish
             f"{run_id} no longer says what the previous release did: {some(sorted(was - now))}"
         )
     notes = [note.text for note in in_order(later.of_kind(Noted), by_time=False) if not earlier.holds([note])]
-    if notes := notes + sorted(now - was) + _other_words(earlier, later):
+    if notes := notes + sorted(now - was) + remarks_on(before, after, run_id):
         changes.noted.append(NotedRun(run_id, notes))
     if later.excluded and not earlier.excluded:
         changes.withdrawn.append(WithdrawnRun(run_id, later.excluded))
     elif (old := before.states[run_id]) != (new := after.states[run_id]):
         changes.reclassified.append(_reclassified(later, old, new))
-
-
-def _other_words(earlier: History, later: History) -> list[str]:
-    """New entries that neither change the record nor show as a change of state."""
-    shown = later.exclusions if bool(earlier.excluded) != bool(later.excluded) else []
-    said = []
-    for entry in later.typed:
-        if earlier.holds([entry]) or entry in shown:
-            continue
-        if isinstance(entry, Submitted | Reviewed):
-            said.append(
-                f"a {'review' if isinstance(entry, Reviewed) else 'submission'}, {entry.envelope[:12]}"
-            )
-        elif isinstance(entry, Excluded | Reinstated):
-            said.append(f"{entry.KIND}: {entry.reason}")
-        elif isinstance(entry, Pinned):
-            said.append(f"{entry.role} is pinned to {entry.commit}")
-    return sorted(said)
 
 
 def _reclassified(history: History, old: str, new: str) -> ReclassifiedRun:

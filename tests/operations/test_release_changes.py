@@ -506,3 +506,50 @@ def test_a_published_folder_cannot_become_its_listing(prov):
     other = Prov("other")
     other("ingest", manifest), other("ingest", "--raw", listing)
     assert "f bound a folder as harness" in follow(other, "f", code=1).stderr
+
+
+def noted_of_r(prov, *options):
+    created = json.loads(follow(prov, "r", *options, "--json").stdout)["changes"]
+    assert created == verified(prov, "--previous", "v1", "--trust-withheld", bundle="v2")["changes"]
+    return [note for run in created["noted"] for note in run["notes"]]
+
+
+def test_a_null_claim_and_a_mode_are_listed(prov):
+    create(prov, "r")
+    Path("harness/main.py").chmod(0o755)
+    prov("ingest", "--run", "r", "harness=harness", "--claim", "seed=null")
+    assert noted_of_r(prov) == ["claims.seed is added, as null", "harness has a new executable mode"]
+
+
+def test_a_stricter_policy_is_listed(prov):
+    create(prov, "r")
+    prov("policy", "use", write("strict.toml", STRICT), "--group", "g")
+    assert noted_of_r(prov) == ["judged under the policy strict, and was under default"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "notes"),
+    [
+        ((), ("--include-source", "tal"), ["the source of tal_commit is now included"]),
+        (("--include-source", "tal"), (), ["the source of tal_commit is no longer included"]),
+        ((), ("--withhold", "spec"), ["spec is now withheld, and was included"]),
+        (("--withhold", "harness"), (), ["harness is now included, and was withheld"]),
+        ((), ("--withhold", sha(b"print()")), ["harness/main.py is now withheld, and was included"]),
+        (("--withhold", "spec"), ("--withhold", "spec"), []),
+        (
+            ("--external", "data=https://a.example/data"),
+            ("--external", "data=https://b.example/data"),
+            ["data is now at https://b.example/data, and was at https://a.example/data"],
+        ),
+    ],
+)
+def test_what_a_release_holds_of_a_run_is_compared(prov, first, second, notes):
+    create(prov, "r", *first)
+    assert noted_of_r(prov, *second) == notes
+
+
+def test_a_damaged_predecessor_is_warned_of(prov):
+    create(prov, "r")
+    write(Forger().object(sha(Path("spec.txt"))), "changed")
+    assert "This copy of v1 is not intact" in follow(prov, "r").stderr
+    assert "not intact" in verified(prov, "--previous", "v1", bundle="v2", code=1)["problems"][0]

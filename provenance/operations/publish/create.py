@@ -46,7 +46,7 @@ from provenance.verifier.group_policy import policy_of_group
 from provenance.verifier.listings import doubtful_folders
 from provenance.verifier.manifests import CHECK, WITHHELD, manifest_checks
 
-from .describing import Signed, payload_files, sign, table_of
+from .describing import Signed, payload_files, sign, table_of, withheld_from
 from .following import Predecessor, Withdrawal, open_predecessor
 from .leaks import refuse_leaks
 from .ownership import Owners
@@ -171,7 +171,8 @@ def _create(
     entries = [e for e in entries_about(session.ledger, (c.history for c in cases)) if read(e).PUBLISHED]
     marks = [tree_mark(digest) for digest in evidence.trees]
     withdrawals = previous.withdrawals(session.ledger, [case.run.id for case in cases]) if previous else []
-    changes = _follow(previous, session, cases, page, entries + marks, withdrawals) if previous else None
+    published = entries + marks + source.entries
+    changes = _follow(previous, session, cases, page, choice, published, withdrawals) if previous else None
     page.changes = changes
     judged = [Judged(case.run, case.policy) for case in cases]
     eased = overridden(_under_group_policies(session, cases), judged) if request.policy else []
@@ -210,7 +211,10 @@ def _create(
     warnings = (
         page.warnings + source.warnings + unsearched + _warnings(page, cases, request.privacy) + of_site
     )
-    warnings += previous.unknown_here(session, withdrawals, signed.digest) if previous else []
+    if previous:
+        warnings += previous.unknown_here(session, withdrawals, signed.digest)
+        # What two releases of a site share has just been read.
+        warnings += previous.damage(page.files if site and site.newest else ())
     warnings += doubtful_folders((case.run for case in cases), choice.evidence.trees)
     if previous and (revealed := sorted(previous.private & page.files.keys())):
         warnings.append(
@@ -265,6 +269,7 @@ def _follow(
     session: Session,
     cases: list[Case],
     page: Page,
+    choice: Choice,
     entries: list[Entry],
     withdrawals: list[Withdrawal],
 ) -> ReleaseChanges:
@@ -279,6 +284,8 @@ def _follow(
         withdrawn={withdrawal.id: withdrawal.reason for withdrawal in withdrawals},
         withdrawals=MemoryLedger(entry for withdrawal in withdrawals for entry in withdrawal.entries),
         once_published={w.id: w.published for w in withdrawals if w.published is not None},
+        withheld=withheld_from(cases, choice),
+        external=page.external,
     )
     changes = previous.changes_in(release)
     previous.refuse_if_behind(session, (case.history for case in cases))

@@ -64,6 +64,12 @@ def table_of(session: Session, cases: list[Case], page: Page, choice: Choice) ->
     return Table(sorted(rows, key=lambda row: (row.group or "", row.run)))
 
 
+def withheld_from(cases: list[Case], choice: Choice) -> set[str]:
+    asked = {digest for case in cases for _, digest in bound_objects(case, choice.evidence)}
+    withheld = {digest for digest in asked if choice.evidence.readings[digest].state == "withheld"}
+    return withheld | {m.digest for case in cases for m in case.run.manifests} & choice.left_out
+
+
 def payload_files(
     page: Page,
     cases: list[Case],
@@ -81,8 +87,6 @@ def payload_files(
     }
     texts = {text: text.encode() for case in cases for text in case.policy.sources}
     policies = {text: f"data/policies/{sha256(data)}.toml" for text, data in texts.items()}
-    asked = {digest for case in cases for _, digest in bound_objects(case, choice.evidence)}
-    withheld = {digest for digest in asked if choice.evidence.readings[digest].state == "withheld"}
     inventory = {
         "runs": [
             {
@@ -94,9 +98,7 @@ def payload_files(
             for case, shown in zip(cases, page.runs, strict=True)
         ],
         "withdrawn": page.withdrawn,
-        "withheld": sorted(
-            withheld | {m.digest for case in cases for m in case.run.manifests} & choice.left_out
-        ),
+        "withheld": sorted(withheld_from(cases, choice)),
         "external": page.external,
         "external_sizes": external_sizes,
         "scoring": SCORING,

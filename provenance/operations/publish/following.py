@@ -13,6 +13,7 @@ from provenance.common.names import some
 from provenance.model.entries import Excluded, Reinstated
 from provenance.model.history import History, load_json
 from provenance.model.lookup import has_had_release, releases
+from provenance.release.bundle import Bundle
 from provenance.release.changes import ReleaseChanges
 from provenance.release.comparing import GAINED, RENAMED, Published, compare
 from provenance.release.opening import open_bundle
@@ -46,6 +47,17 @@ class Predecessor:
     """What it withheld, and did not point to elsewhere."""
     objects: set[str]
     """What it published."""
+    bundle: Bundle
+
+    def damage(self, sound: Collection[str]) -> list[str]:
+        """A warning if `release verify --previous` would refuse this copy. `sound` objects are not read."""
+        bundle = self.bundle
+        bundle.is_sound |= {name: True for name, digest in bundle.listed.items() if digest in sound}
+        bundle.compare(every_file=bundle.sees_extra_files)
+        return [
+            f"This copy of {self.name} is not intact: {problem} `release verify --previous` refuses it."
+            for problem in bundle.problems[:1]
+        ]
 
     def withdrawals(self, ledger: LedgerView, released: Collection[str]) -> list[Withdrawal]:
         """Its runs, and those that it withdrew, that the new release leaves out as excluded."""
@@ -144,5 +156,5 @@ def open_predecessor(path: StrPath | None, keys: Sequence[Ed25519PublicKey]) -> 
         contents, said = bundle.contents(), bundle.statement
         private = set(contents.source.withheld) - contents.external.keys()
         yield Predecessor(
-            said.name, said.digest, Published.of(bundle, contents), private, set(contents.source.own)
+            said.name, said.digest, Published.of(bundle, contents), private, set(contents.source.own), bundle
         )

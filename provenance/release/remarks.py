@@ -1,0 +1,73 @@
+"""What is new about a run since the previous release, though neither its state nor a value has changed."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from provenance.model.entries import SOURCE, Excluded, Executable, Pinned, Reinstated, Reviewed, Submitted
+from provenance.model.folders import expand_trees
+from provenance.model.history import History
+from provenance.model.merging import merge
+from provenance.model.source_names import pinned_commits
+from provenance.verifier import Policy
+from provenance.verifier.policy import built_in_names, label_of
+
+if TYPE_CHECKING:
+    from .comparing import Published
+
+
+def remarks_on(before: "Published", after: "Published", run_id: str) -> list[str]:
+    earlier, later = before.histories[run_id], after.histories[run_id]
+    said = {*_new_entries(earlier, later)}
+    said.update(_other_policy(before.policies[run_id], after.policies[run_id]))
+    for old, new in zip(before.current(run_id)[-1:], after.current(run_id)[-1:], strict=False):
+        said.update(f"{place} is added, as null" for place, now in merge(old, new).additions if now is None)
+        known = set(old.digests())
+        roles = {b.expected: role for role, b in new.bindings.items() if b.expected and b.expected in known}
+        marks = set(later.of_kind(Executable)).difference(earlier.typed)
+        said.update(f"{roles[m.digest]} has a new executable mode" for m in marks if m.digest in roles)
+        manifests = {
+            manifest.digest: manifest.name for manifest in new.manifests if manifest in old.manifests
+        }
+        said.update(_moved_files(before, after, manifests | roles))
+        for binding, commit in pinned_commits(later, new):
+            was, now = (bool(side.ledger.entries(SOURCE + commit)) for side in (before, after))
+            if was != now:
+                said.add(f"the source of {binding.role} is {'now' if now else 'no longer'} included")
+    return sorted(said)
+
+
+def _new_entries(earlier: History, later: History) -> Iterator[str]:
+    shown = later.exclusions if bool(earlier.excluded) != bool(later.excluded) else []
+    for entry in later.typed:
+        if earlier.holds([entry]) or entry in shown:
+            continue
+        if isinstance(entry, Submitted | Reviewed):
+            yield f"a {'review' if isinstance(entry, Reviewed) else 'submission'}, {entry.envelope[:12]}"
+        elif isinstance(entry, Excluded | Reinstated):
+            yield f"{entry.KIND}: {entry.reason}"
+        elif isinstance(entry, Pinned):
+            yield f"{entry.role} is pinned to {entry.commit}"
+
+
+def _other_policy(old: Policy, new: Policy) -> Iterator[str]:
+    # A built-in policy is worded anew from one version of prov to the next.
+    is_reworded = label_of(old) == label_of(new) and label_of(old) in built_in_names()
+    if old.sources != new.sources and not is_reworded:
+        yield f"judged under the policy {label_of(new)}, and was under {label_of(old)}"
+
+
+def _moved_files(before: "Published", after: "Published", names: dict[str, str]) -> Iterator[str]:
+    """Those that one release holds and the other does not, or finds elsewhere. `names` is by digest."""
+    if not (before.left_out or after.left_out):
+        return
+    folders = expand_trees(after.ledger, after.source, names)
+    members = {
+        digest: f"{names[folder]}/{path}"
+        for folder, listing in folders.items()
+        for path, digest in (listing or {}).items()
+        if before.left_out.get(folder) == after.left_out.get(folder)
+    }
+    for digest, name in (members | names).items():
+        was, now = (side.left_out.get(digest, "included") for side in (before, after))
+        if was != now:
+            yield f"{name} is now {now}, and was {was}"
