@@ -25,6 +25,7 @@ from .origins import localise_fixes
 UNMET_IN_LEDGER = 20
 _NO_RUNS = "There are no runs to verify. `prov ingest` records some."
 _ALL_EXCLUDED = "Every one of these runs is excluded, so there is nothing to verify."
+_NO_CAPTURE = "A dry run stores no source, so a real one with --repo may find what this policy requires."
 
 Kept = TypeVar("Kept")
 
@@ -215,6 +216,8 @@ def verify(
         )
         verdicts = decide_all(cases, evidence)
         warnings += policy_warnings(cases)
+        if request.dry_run and any(case.policy.require_source for case in cases):
+            warnings += [_NO_CAPTURE for v in verdicts for s in v.sources if s.status != "ok"][:1]
         localise_fixes(session, [case.run for case in cases], verdicts)
         if session.writable and not request.dry_run:
             refusals += _record_changes(session, cases, verdicts)

@@ -13,6 +13,7 @@ from provenance.model.claims import model_digest, model_name
 from provenance.model.entries import (
     Declared,
     Excluded,
+    Executable,
     Noted,
     Pinned,
     Reinstated,
@@ -27,7 +28,7 @@ from provenance.model.history import History, group_prose, load_records
 from provenance.model.lookup import unexplained_additions
 from provenance.model.merging import changes_of_meaning, gains_model_name, lacks, merge
 from provenance.model.records import Run
-from provenance.store import LedgerView, MemoryLedger, RefusedError, Source, in_order
+from provenance.store import LedgerView, MemoryLedger, RefusedError, Source
 from provenance.verifier import Policy
 from provenance.verifier.listings import bound_only_as_files
 
@@ -45,14 +46,14 @@ from .changes import (
 )
 from .logged_models import named_by_new_logs
 from .opening import open_bundle
-from .remarks import remarks_on
+from .remarks import added_to_history, published_otherwise, remarked
 from .strictness import Judged, weaker_policies
 
 GAINED = "has gained"
 RENAMED = "binds new files of a log that names its model"
 _LOST_EXCLUSION = "was excluded in the previous release, and that is gone from its history."
 _NEWER = "a newer check than those of prov 0.1.0"
-_LASTING = (Declared, Pinned, Noted, Submitted, Reviewed, Unreadable)
+_LASTING = (Declared, Pinned, Noted, Remarked, Executable, Submitted, Reviewed, Unreadable)
 
 
 @dataclass
@@ -89,6 +90,10 @@ class Published:
     @cached_property
     def histories(self) -> dict[str, History]:
         return {run_id: History(self.ledger, run_id) for run_id in sorted(self.states)}
+
+    @cached_property
+    def groups(self) -> set[str | None]:
+        return {history.group for history in self.histories.values()}
 
     @cached_property
     def records(self) -> dict[str, Run]:
@@ -204,19 +209,23 @@ def _returned(changes: ReleaseChanges, before: Published, after: Published, run_
             "Changes since then were not checked."
         )
         return
-    if published <= {entry.id for entry in later.entries}:
-        as_it_was = MemoryLedger(entry for entry in later.entries if entry.id in published)
-        _compare_records(
-            changes, replace(after, ledger=as_it_was, states={run_id: "excluded"}), after, run_id
-        )
-    else:
+    if not published <= {entry.id for entry in later.entries}:
         changes.problems.append(
             f"{run_id} is back without a version, pin, note, submission or review that it had before it was "
             "withdrawn. The last release that held the run has them."
         )
-    if notes := [
-        note.text for note in in_order(later.of_kind(Noted), by_time=False) if note.id not in published
-    ]:
+        return
+    kept = [entry for entry in later.entries if entry.id in published]
+    ledger = MemoryLedger(kept + History(before.withdrawals, run_id).entries)
+    as_it_was = replace(after, ledger=ledger, states={run_id: "excluded"})
+    _compare_records(changes, as_it_was, after, run_id)
+    _note(changes, run_id, added_to_history(as_it_was, after, run_id))
+    if later.group not in before.groups:
+        changes.unchecked.append(f"{run_id} is back. The policy that it had when it left was not compared.")
+
+
+def _note(changes: ReleaseChanges, run_id: str, notes: list[str]) -> None:
+    if notes:
         changes.noted.append(NotedRun(run_id, notes))
 
 
@@ -236,15 +245,13 @@ def _compare_standing(changes: ReleaseChanges, before: Published, after: Publish
     if not later.holds(earlier.of_kind(Unreadable)):
         changes.problems.append(f"{run_id} has lost an entry that this prov cannot read.")
 
-    bound = {digest for run in after.current(run_id) for digest in run.digests()}
-    was, now = ({r.text for r in h.of_kind(Remarked) if r.digest in bound} for h in (earlier, later))
-    if was - now:
+    if gone := remarked(earlier, after.current(run_id)) - remarked(later, after.current(run_id)):
         changes.unchecked.append(
-            f"{run_id} no longer says what the previous release did: {some(sorted(was - now))}"
+            f"{run_id} no longer says what the previous release did: {some(sorted(gone))}"
         )
-    notes = [note.text for note in in_order(later.of_kind(Noted), by_time=False) if not earlier.holds([note])]
-    if notes := notes + sorted(now - was) + remarks_on(before, after, run_id):
-        changes.noted.append(NotedRun(run_id, notes))
+    _note(
+        changes, run_id, added_to_history(before, after, run_id) + published_otherwise(before, after, run_id)
+    )
     if later.excluded and not earlier.excluded:
         changes.withdrawn.append(WithdrawnRun(run_id, later.excluded))
     elif (old := before.states[run_id]) != (new := after.states[run_id]):
@@ -340,8 +347,7 @@ def _differences(old: Run, new: Run) -> list[ValueChange]:
 
 
 def _redescribed(before: Published, after: Published) -> Iterator[RedescribedGroup]:
-    earlier, later = ({h.group for h in side.histories.values() if h.group} for side in (before, after))
-    for group in sorted(earlier & later):
+    for group in sorted(filter(None, before.groups & after.groups)):
         old: dict[str, Any] = group_prose(before.ledger, before.source, group)
         new = group_prose(after.ledger, after.source, group)
         if keys := [key for key in sorted(old.keys() | new.keys()) if old.get(key) != new.get(key)]:

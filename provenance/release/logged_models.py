@@ -1,4 +1,4 @@
-"""Where its record names no model, a harness log among a run's files does. A new log may so rename it."""
+"""A harness log among a run's files names a model, so a new log may give the run another."""
 
 from dataclasses import replace
 
@@ -15,8 +15,6 @@ _Bound = tuple[str, str | None]
 
 def named_by_new_logs(earlier: History, later: History, source: Source, old: Run, new: Run) -> list[str]:
     """The models that `new` names only through bindings which were neither published nor given a reason."""
-    if model_name(new):
-        return []
     known = _bound(old) | _last_explained(earlier, later, source)
     if known >= _bound(new):
         return []
@@ -28,7 +26,14 @@ def named_by_new_logs(earlier: History, later: History, source: Source, old: Run
         return set(filter(None, map(model_name, evidence.judged_logs(new.id))))
 
     # Both are read from the same bytes, so what a release withholds makes no difference.
-    return sorted(named_by(_bound(new)) - named_by(known))
+    named = named_by(_bound(new))
+    had = set(map(_last_part, named and named_by(known) | {model_name(new) or ""}))
+    return sorted(name for name in named if _last_part(name) not in had)
+
+
+def _last_part(name: str) -> str:
+    """A harness puts a provider or a folder before a model's name."""
+    return name.rstrip("/").rpartition("/")[2].casefold()
 
 
 def _bound(run: Run) -> set[_Bound]:

@@ -3,11 +3,23 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from provenance.model.entries import SOURCE, Excluded, Executable, Pinned, Reinstated, Reviewed, Submitted
+from provenance.model.entries import (
+    SOURCE,
+    Excluded,
+    Executable,
+    Noted,
+    Pinned,
+    Reinstated,
+    Remarked,
+    Reviewed,
+    Submitted,
+)
 from provenance.model.folders import expand_trees
 from provenance.model.history import History
 from provenance.model.merging import merge
+from provenance.model.records import Run
 from provenance.model.source_names import pinned_commits
+from provenance.store import in_order
 from provenance.verifier import Policy
 from provenance.verifier.policy import built_in_names, label_of
 
@@ -15,25 +27,43 @@ if TYPE_CHECKING:
     from .comparing import Published
 
 
-def remarks_on(before: "Published", after: "Published", run_id: str) -> list[str]:
-    earlier, later = before.histories[run_id], after.histories[run_id]
-    said = {*_new_entries(earlier, later)}
-    said.update(_other_policy(before.policies[run_id], after.policies[run_id]))
-    for old, new in zip(before.current(run_id)[-1:], after.current(run_id)[-1:], strict=False):
+def remarked(history: History, records: list[Run]) -> set[str]:
+    bound = {digest for run in records for digest in run.digests()}
+    return {remark.text for remark in history.of_kind(Remarked) if remark.digest in bound}
+
+
+def added_to_history(before: "Published", after: "Published", run_id: str) -> list[str]:
+    earlier, later, records = before.histories[run_id], after.histories[run_id], after.current(run_id)
+    notes = [note.text for note in in_order(later.of_kind(Noted), by_time=False) if not earlier.holds([note])]
+    said = set(_new_entries(earlier, later))
+    for old, new in _latest_records(before, after, run_id):
         said.update(f"{place} is added, as null" for place, now in merge(old, new).additions if now is None)
-        known = set(old.digests())
-        roles = {b.expected: role for role, b in new.bindings.items() if b.expected and b.expected in known}
-        marks = set(later.of_kind(Executable)).difference(earlier.typed)
+        roles, marks = _roles_of_both(old, new), set(later.of_kind(Executable)).difference(earlier.typed)
         said.update(f"{roles[m.digest]} has a new executable mode" for m in marks if m.digest in roles)
-        manifests = {
-            manifest.digest: manifest.name for manifest in new.manifests if manifest in old.manifests
-        }
-        said.update(_moved_files(before, after, manifests | roles))
-        for binding, commit in pinned_commits(later, new):
+    return notes + sorted(remarked(later, records) - remarked(earlier, records)) + sorted(said)
+
+
+def published_otherwise(before: "Published", after: "Published", run_id: str) -> list[str]:
+    said = set(_other_policy(before.policies[run_id], after.policies[run_id]))
+    for old, new in _latest_records(before, after, run_id):
+        manifests = {m.digest: m.name for m in new.manifests if m in old.manifests}
+        said.update(_moved_files(before, after, manifests | _roles_of_both(old, new)))
+        for binding, commit in pinned_commits(after.histories[run_id], new):
             was, now = (bool(side.ledger.entries(SOURCE + commit)) for side in (before, after))
-            if was != now:
+            if was != now and before.histories[run_id].pins(binding.role, commit):
                 said.add(f"the source of {binding.role} is {'now' if now else 'no longer'} included")
     return sorted(said)
+
+
+def _latest_records(before: "Published", after: "Published", run_id: str) -> Iterator[tuple[Run, Run]]:
+    """One pair, or none if a release has no record of the run."""
+    return zip(before.current(run_id)[-1:], after.current(run_id)[-1:], strict=False)
+
+
+def _roles_of_both(old: Run, new: Run) -> dict[str, str]:
+    """By digest."""
+    known = set(old.digests())
+    return {b.expected: role for role, b in new.bindings.items() if b.expected and b.expected in known}
 
 
 def _new_entries(earlier: History, later: History) -> Iterator[str]:

@@ -553,3 +553,17 @@ def test_a_damaged_predecessor_is_warned_of(prov):
     write(Forger().object(sha(Path("spec.txt"))), "changed")
     assert "This copy of v1 is not intact" in follow(prov, "r").stderr
     assert "not intact" in verified(prov, "--previous", "v1", bundle="v2", code=1)["problems"][0]
+
+
+@pytest.mark.parametrize("name", ["big", "Model", "local/mockllm/model"])
+def test_a_log_of_another_model_joins_a_published_run_only_by_an_amendment(name, prov):
+    prov("ingest", "--run", "p", "spec=spec.txt", "--claim", f"model={name}")
+    create(prov, "p")
+    log = inspect_log()
+    log["eval"]["model"] = "mockllm/model"
+    prov("ingest", "--run", "p", f"log={write_log(log, '.json')}")
+    if name == "big":
+        assert "names its model mockllm/model, with no amendment" in follow(prov, "p", code=1).stderr
+        fix = "ingest", "--run", "p", "--claim", "model=big", "--amend", "p", "--reason", "an alias"
+        assert [prov.json(*fix)["runs"][0]["change"] for _ in range(2)] == ["amended", "unchanged"]
+    follow(prov, "p")

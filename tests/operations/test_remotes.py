@@ -138,7 +138,8 @@ def test_two_declarations_conflict_until_an_amendment_settles_them(prov, other, 
     assert "r is in conflict" in prov("pull", url).stderr
     assert prov.marks() == {"r": "unverified"} and prov.faults("r") == {"no_conflict": "failed"}
     assert "is in conflict" in prov.error("ingest", "--run", "r", "spec=spec")
-    prov("ingest", "--run", "r", "spec=spec", "--amend", "r", "--reason", "this was the real one")
+    settled = prov("ingest", "--run", "r", "spec=spec", "--amend", "r", "--reason", "this was the real one")
+    assert f'on another side, spec: recorded "{sha(b"x")[:8]}' in settled.stdout
     prov("push", url)
     assert "r was amended elsewhere" in other("pull", url).stderr
     assert other.faults("r") == {} and len(other.verdict("r")["bindings"]) == 4

@@ -7,7 +7,7 @@ import pytest
 from bundles import Forger, verified
 from harness_logs import inspect_log, write_log
 from people import Person, once, require_reviews
-from support import sha, write
+from support import Prov, sha, write
 
 from provenance.operations.publish.following import Predecessor
 from provenance.release.comparing import compare
@@ -236,3 +236,40 @@ def test_an_amendment_is_not_taken_for_the_same_one_that_was_undone_elsewhere():
         person("push", remote)
     here("pull", remote)
     assert here.faults("p") == {"no_conflict": "failed"}
+
+
+def test_all_that_a_run_gained_while_it_was_withdrawn_is_listed(maintainer):
+    maintainer("exclude", "p", "--reason", "doubted")
+    follow(maintainer, 2, *LEFT_OUT)
+    maintainer("exclude", "p", "--reason", "cheated")
+    maintainer("exclude", "p", "--undo", "--reason", "cleared")
+    maintainer.declare("p", "--claim", "seed=null")
+    maintainer("review", "p", "--key", Person("reviewer").key, "--approve")
+    follow(maintainer, 3, *DISCLOSED)
+    ((review, *others),) = [run["notes"] for run in compared(maintainer, 3)["changes"]["noted"]]
+    assert review.startswith("a review, ")
+    assert others == ["claims.seed is added, as null", "excluded: cheated"]
+
+
+def test_an_attempt_keeps_its_group_while_it_is_withdrawn(maintainer):
+    maintainer("exclude", "a", "--group", "g", "--reason", "crashed")
+    follow(maintainer, 2, *DISCLOSED, "--disclose", "a")
+    follow(maintainer, 3, *DISCLOSED)
+    maintainer("exclude", "a", "--undo", "--reason", "ran again")
+    unaware, url = Prov("unaware-store"), Path("remote").absolute().as_uri()
+    unaware("ingest", "--run", "a", f"data={write('a.txt', 'synthetic')}", "--group", "other")
+    unaware("push", url, "a"), maintainer("pull", url)
+    assert "a has gained group with no amendment" in refusal(maintainer, 4, "a", *DISCLOSED)
+
+
+def test_a_group_that_returns_is_said_not_to_be_held_to_its_old_policy(maintainer):
+    maintainer("ingest", "--run", "a", f"data={write('a.txt', 'synthetic')}", "--group", "other")
+    follow(maintainer, 2, "a", *DISCLOSED)
+    maintainer("exclude", "a", "--reason", "doubted")
+    follow(maintainer, 3, *DISCLOSED)
+    maintainer("exclude", "a", "--undo", "--reason", "cleared")
+    follow(maintainer, 4, "a", *DISCLOSED)
+    assert (
+        "a is back. The policy that it had when it left was not compared."
+        in compared(maintainer, 4)["warnings"]
+    )

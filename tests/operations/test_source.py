@@ -291,3 +291,11 @@ def test_pull_says_when_source_does_not_arrive_whole(prov, head):
     reader = Prov("reader")
     assert f"source of {head[:12]} is not whole" in reader("pull", remote).stderr
     assert source(reader)["status"] == "not_captured"
+
+
+def test_a_dry_run_says_that_it_captures_no_source(prov):
+    prov("ingest", write("r.json", {"harness_commit": commit("repo", FILES)}), "--id", "r")
+    command = "verify", "r", "--policy", write("p.toml", REQUIRING), "--repo", "harness=repo"
+    assert "A dry run stores no source" in prov(*command, "--dry-run", code=1).stderr
+    prov(*command)
+    assert "dry run" not in prov(*command, "--dry-run").stderr

@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple
 
 from provenance.common import limits
 from provenance.common.names import nearest, some
+from provenance.model.claims import stated_model
 from provenance.model.entries import GROUP, Declared, Described, Named, ids
 from provenance.model.history import GroupHistory, History, load_records
 from provenance.model.lookup import leaves_its_group, published_runs, unexplained_additions
@@ -165,9 +166,21 @@ class _Planner:
         if "model" not in gains and any(gains_model_name(side, run) for side in records):
             gains.append("model")
         details += [f"added {place}" for place in gains]
+        for side in (side for side in records if side is not old):
+            details += [f"on another side, {found}" for found in merge(side, run).contradictions]
+            details += [f"on another side, dropped {place}" for place in merge(run, side).added]
+        if not details and self._restates_the_model(history, new):
+            details.append(f"its later files are of the model {stated_model(new.claims)}")
         if details or _trouble(history, records):
             return _Outcome(run, "amended", details)
         return _Outcome(run, "extended" if merged.additions else "unchanged", merged.added)
+
+    def _restates_the_model(self, history: History, new: Run) -> bool:
+        """This is how a published run gives the reason for a later log that calls its model otherwise."""
+        is_extended = any(version.parents and not version.is_amendment for version in history.current)
+        return (
+            is_extended and not new.manifests and bool(stated_model(new.claims)) and new.id in self._published
+        )
 
 
 def _closest(records: list[Run], new: Run) -> Run:
