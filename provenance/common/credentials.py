@@ -26,10 +26,11 @@ _SERVICE_NAME = re.compile(
 _TASK_NAME = re.compile(r"(?i)(?:password|secret|cookie)s?$")
 _WORDS = re.compile(r"(?!Bearer |Basic |Token )(?:(?:[A-Z]?[a-z]{1,19}|[A-Z]{1,19})(?:[ _,.!?'-]+|$))++")
 _NUMBER = re.compile(r"[-+]?\d{1,15}(?:\.\d+)?(?:[eE][-+]?\d+)?%?")
-# Such as `250,000`, `1.2M`, `3/5` and `12 of 20`. Letters come after digits only as a unit.
+# Such as `$250,000`, `1.2M`, `found (3/5)` and `level_3`. Letters come after digits only as a unit.
 _AMOUNTS_AND_WORDS = re.compile(
-    r"(?!Bearer |Basic |Token )(?:(?:\d{1,15}(?:[kKMBTs%]|ms|h\d\d?m|(?::\d\d){1,2})?"
-    r"|[^\W\d_][^\W\d_A-Z]{0,19})(?:[ ,./]+|$))++|[A-Za-z]{1,4}|\d{1,3}(?:_\d{3})+"
+    r"(?!Bearer |Basic |Token )[-+~$€£]?(?:(?:\d{1,15}(?:[kKMBTs%]|[QS][a-z]|ms|h\d\d?m|(?::\d\d){1,2})?"
+    r"|[^\W\d_][^\W\d_A-Z]{0,19})(?:[ ,./()±]+|$))++|[A-Za-z\d]{1,4}|\d{1,3}(?:_\d{3})+"
+    r"|[A-Za-z][a-z]{1,11}[_-]\d\d?"
 )
 _FRACTION = re.compile(r"[01]\.\d+|\d{1,3}(?:\.\d+)?%|\d{1,4}/\d{1,4}")
 _VARIABLE_NAME = re.compile(r"(?:os\.environ/|env:|\$\{)?(?:[A-Z]+_)+(?:KEY|TOKEN|SECRET|PASSWORD)(?::-\})?")
@@ -105,7 +106,10 @@ KEY_SHAPES = (
     r"pcsk_[A-Za-z0-9]{5,7}_[A-Za-z0-9]{50,}",  # Pinecone
     r"AQ\.Ab[\w-]{40,}",  # Google's newer keys
 )
-_KEY_SHAPE = re.compile("|".join(KEY_SHAPES), re.ASCII)
+AZURE_MARK = "JQQJ9"
+AZURE_KEY = rf"(?<![A-Za-z0-9]{{8}})[A-Za-z0-9]{{52}}{AZURE_MARK}[9DH][A-Za-z0-9]{{26}}"
+"""Its fixed text is in the middle."""
+_KEY_SHAPE = re.compile("|".join((*KEY_SHAPES, AZURE_KEY)), re.ASCII)
 EXACT_KEY = (
     r"(?:hf_(?!(?:[A-Z]?[a-z]{2,}+)++[A-Z]{0,3}(?![A-Za-z]))[A-Za-z]{34}"  # But no class's name.
     r"|gh[pousr]_[A-Za-z0-9]{36}|gsk_[A-Za-z0-9]{52}|xai-[A-Za-z0-9]{80}|sk-[A-Za-z0-9]{48}"
@@ -120,7 +124,7 @@ _SUSPECT = re.compile(
     r"key|secret|passw|passphrase|auth|credential|cookie|token(?!s)|sig|@|sk[-_]|hf_|gh[pousr]_|_pat_|glpat"
     r"|aiza|a[ks]ia|xox|xai-|bearer|-u[ =]|--user"
     r"|pplx-|r8_|nvapi-|fw_|tgp_v1|absk|ya29|dapi|wandb_v1|lsv2_|tvly-|e2b_|dtn_|rpa_"
-    r"|api_org_|jina_|aq\.ab"
+    r"|api_org_|jina_|aq\.ab|jqqj9"
 )
 
 

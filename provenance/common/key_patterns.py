@@ -3,25 +3,28 @@
 import re
 from collections.abc import Iterator
 
-from .credentials import EXACT_KEY, KEY_SHAPES, UUID, is_name, is_real_key
+from .credentials import AZURE_KEY, AZURE_MARK, EXACT_KEY, KEY_SHAPES, UUID, is_name, is_real_key
 
 LONGEST_ESCAPE = 16
 """How much of what comes before a key is looked at."""
 
 # A pattern that starts with fixed text is searched for many times faster than a choice among several.
 _KEYS = [re.compile(rf"{shape}(?![A-Za-z0-9])".encode()) for shape in KEY_SHAPES]
+_AZURE_KEY = re.compile(AZURE_KEY.encode())
 # Code that handles keys has the header too. Escapes, line numbers or a cipher's name may precede the body.
 _PRIVATE_KEY = re.compile(
     rb"(?s)-----(BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY)(?: BLOCK)?-----(?:(?!-----).){1,150}?"
     rb"([A-Za-z0-9+/]{40}[^-]{0,250})"
 )
-# The keys of Azure, Mistral, Cohere and others have no prefix, so only the name before one tells.
-# These patterns are for text in lower case.
+# The older keys of Azure, and those of Mistral, Cohere and others, have no prefix, so only the name before
+# one tells. These patterns are for text in lower case.
 _NAMES = (
     rb"key(?:(?<=api.key)|(?<=apikey))(?:s|_(?!hash|sha|id|uuid|digest|fingerprint)[a-z0-9]{1,12})?",
     rb"key(?:(?<=ai_key)|(?<=azure_key)|(?<=access_key)|(?<=accesskey)|(?<=secret_key)|(?<=subscription-key)"
-    rb"|(?<=mistral_key)|(?<=cohere_key)|(?<=fal_key))",
-    rb"token(?:(?<=api_token)|(?<=auth_token)|(?<=access_token)|(?<=hf_token)|(?<=authorization: token))",
+    rb"|(?<=mistral_key)|(?<=cohere_key)|(?<=fal_key)|(?<=together_key)|(?<=wandb_key)|(?<=voyage_key)"
+    rb"|(?<=accountkey))",
+    rb"token(?:(?<=api_token)|(?<=auth_token)|(?<=access_token)|(?<=hf_token)|(?<=authorization: token)"
+    rb"|(?<=session_token)|(?<=deepinfra_token))",
     rb"wandb login",
     rb"secret(?:(?<=client_secret)|(?<=token_secret)|(?<=api_secret))",
     rb"bearer",
@@ -34,7 +37,7 @@ _BETWEEN = (
 )
 # loguru's traceback draws a line from a name down to its value.
 _DRAWN_DOWN = rb"[^\n]{0,80}+\n(?: |\xe2\x94\x82){1,120}+\xe2\x94\x94 '(?=[a-z0-9]{32,40}')"
-_VALUE = rb"(?=([a-z0-9][\w+/.-]{23,400}+|[+/][a-z0-9+/]{39}(?![\w+/.-])))"
+_VALUE = rb"(?=(\w[\w+/.-]{23,400}+|[+/][a-z0-9+/]{39}(?![\w+/.-])))"
 _NAMED_KEYS = [re.compile(b"%s(?:%s|%s)%s" % (name, _BETWEEN, _DRAWN_DOWN, _VALUE)) for name in _NAMES]
 _MIXED_PART = re.compile(rf"(?:[A-Za-z]+\d+){{2}}|{UUID}")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
@@ -74,6 +77,9 @@ def _shaped(text: bytes, end: int, is_joined: bool) -> Iterator[tuple[str, bytes
             may_start = starts_a_word or (is_joined and key.startswith(_TELLING_PREFIXES))
             if at < end and may_start and not _PUBLIC.search(text, start, found.end()):
                 yield key.decode(), key[:4]
+    for found in _AZURE_KEY.finditer(text, LONGEST_ESCAPE) if AZURE_MARK.encode() in text else ():
+        if found.start() < end:
+            yield found[0].decode(), b"Azure"
 
 
 def _named(text: bytes, end: int) -> Iterator[tuple[str, bytes]]:
@@ -81,7 +87,7 @@ def _named(text: bytes, end: int) -> Iterator[tuple[str, bytes]]:
     for pattern in _NAMED_KEYS:
         for found in pattern.finditer(lowered, LONGEST_ESCAPE):
             value = text[found.start(1) : found.end(1)].decode().rstrip(".")
-            has_prefix = any(shape.match(value.encode()) for shape in _KEYS)
+            has_prefix = any(shape.match(value.encode()) for shape in (*_KEYS, _AZURE_KEY))
             if found.start() < end and not has_prefix and _looks_random(value):
                 yield value, text[found.start() : found.start(1)]
 

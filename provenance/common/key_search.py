@@ -44,13 +44,19 @@ _TAR_OPENING = re.compile(rb"(?s).{257}ustar|.{148}[0-7]{6}\0 [0\0-5]\0{100}")
 _SAFETENSORS_OPENING = re.compile(rb'(?s).{4}\0{4}\{\s*"')
 # PyTorch keeps weights in a zip file. The first member's name tells, and the padding after it.
 _ZIPPED_WEIGHTS = re.compile(rb"(?s)PK\x03\x04.{26}[^/]{1,255}/data\.pklFB")
+# A pickle, and TensorBoard's events. Results are saved as these, with their text anywhere.
+_TEXT_AMONG_BYTES = re.compile(rb"(?s)\x80[\2-\5]|.{12,40}brain\.Event:")
 _LINE_OF_TEXT = re.compile(rb"[\r\n]*(?:[\t\x1b -~]|[\xc2-\xf4][\x80-\xbf]{1,3}){4,}[\r\n]")
 # Where grep stops colouring a match, which may be only the start of a key.
 _END_OF_MATCH = b"\x1b[m\x1b[K"
 # A zero that parts two words, as in a process's arguments.
 _BETWEEN_WORDS = re.compile(rb"\0(?<=[!-~]{2}\0)(?=[!-~]{2})")
 _BINARY_HUNK = re.compile(rb"(?m)^(?:literal|delta) \d+\n((?:[A-Za-z][!-~]{5,65}\n)++)")
-_UNSEARCHED = {"Avro": rb"Obj\x01", "a pack of git": rb"PACK\0\0\0[\2\3]|# v[23] git bundle\n"}
+_UNSEARCHED = {
+    "Avro": rb"Obj\x01",
+    "ORC": rb"ORC[^ -~]",
+    "a pack of git": rb"PACK\0\0\0[\2\3]|# v[23] git bundle\n",
+}
 _KEY_COLUMN = re.compile(rb'(?i)key"?[,\t]|[,\t]"?\w*key"?\r?$')
 _PASSED_OVER = "is passed over"
 # How gzip, zstd, xz and bzip2 begin, with enough of the header that chance does not match it.
@@ -206,7 +212,12 @@ def _text(stream: Stream, opening: bytes) -> Iterable[bytes]:
     if _SAFETENSORS_OPENING.match(opening):
         return [stream.read(8 + min(int.from_bytes(opening[:8], "little"), limits.SAFETENSORS_HEADER_BYTES))]
     if opening.startswith((b"GGUF", b"PK\x03\x04")) or not _is_text(opening):
-        return [stream.read(limits.KEY_SEARCH_BINARY_BYTES)]
+        most = (
+            limits.KEY_SEARCH_PICKLE_BYTES
+            if _TEXT_AMONG_BYTES.match(opening)
+            else limits.KEY_SEARCH_BINARY_BYTES
+        )
+        return (stream.read(min(_PIECE, most - done)) for done in range(0, min(most, stream.size), _PIECE))
     return chain(stream.chunks(), _under_headings(opening))
 
 

@@ -29,6 +29,7 @@ STREAMED_BYTES = 16 * MIB
 EXTERNAL_BYTES = 1024 * 1024 * MIB
 REDIRECTS = 10
 KEY_SEARCH_BINARY_BYTES = 256 << 10
+KEY_SEARCH_PICKLE_BYTES = 64 << 20
 KEY_SEARCH_DEPTH = 6
 KEYS_REPORTED = 10_000
 
@@ -84,6 +85,7 @@ UNPACKED_FILES = 100_000
 UNPACKED_DEPTH = 4
 OTHER_PACKINGS = {
     "7z": rb"7z\xbc\xaf",
+    "a split zip": rb"PK\x07\x08",
     "RAR": rb"Rar!\x1a",
     "LZ4": rb'\x04"M\x18|\x02!L\x18',
     "LZMA": rb"[\0-\xe0]\0\0..\xff{8}\0",

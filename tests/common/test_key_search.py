@@ -418,3 +418,26 @@ def test_a_key_in_a_numpy_array_of_strings_is_found():
     header = f"{{'descr': '<U{len(KEY)}', 'fortran_order': False, 'shape': (2,), }}".ljust(117) + "\n"
     values = "first".ljust(len(KEY), "\0") + KEY
     assert found(b"\x93NUMPY\1\0v\0" + header.encode() + values.encode("utf-32-le"))
+
+
+@pytest.mark.parametrize("layout", ["AzureKeyCredential('{}')", '{{"key1": "{}"}}', "\\n{}", "api_key={}"])
+@pytest.mark.parametrize("before", [0, (1 << 16) - 550])
+def test_a_key_of_azure_is_known_by_the_mark_in_its_middle(layout, before):
+    key = (RANDOM * 2)[:52] + "JQQJ9" + "9AL" + RANDOM[:24]
+    text = " " * before + layout.format(key) + " " * 600
+    assert [found.fingerprint for found in search(text.encode(), 100).keys] == [fingerprint(key)]
+    assert mask_text(f"with {key}") == f"with {MASK}"
+
+
+@pytest.mark.parametrize("name", ["AWS_SESSION_TOKEN", "TOGETHER_KEY", "WANDB_KEY", "AccountKey"])
+def test_more_names_tell_of_a_key(name):
+    assert found(f"{name}=_{RANDOM[:40]}".encode()) == [fingerprint(f"_{RANDOM[:40]}")]
+
+
+@pytest.mark.parametrize("opening", [b"\x80\x04", bytes(23) + b"\rbrain.Event:2"])
+def test_pickles_and_tensorboard_events_are_searched_further(opening):
+    assert found(opening + noise(1 << 20) + b" " + TEXT) == [fingerprint(KEY)]
+
+
+def test_a_split_zip_cannot_be_searched():
+    assert search(b"PK\x07\x08" + zipped(TEXT)[:60]).hidden == ["prov cannot unpack a split zip"]
