@@ -208,15 +208,15 @@ class Ledger(LedgerView):
             if mirrored:
                 self._publish(staging, self.mirror, mirrored)
 
-    def update_mirror(self) -> None:
+    def update_mirror(self, *, everywhere: bool = False) -> None:
         """Mirror what an earlier version of prov, or a writer that was stopped, left without a third copy.
 
-        Only the shards that changed since their mirror did are listed. What fails here is tried again at the
-        next opening, and must not keep a full or damaged store from being read.
+        Unless `everywhere`, it goes by the times of folders, which a copy of a store may have lost. What
+        fails here is tried again later, and must not keep a full or damaged store from being read.
         """
         with suppress(OSError), disk.Staging(self._root / "tmp") as staging:
             mirrored: dict[Path, bytes] = {}
-            for shard in filter(self._is_newer_than_mirror, self.shards()):
+            for shard in self.shards() if everywhere else filter(self._is_newer_than_mirror, self.shards()):
                 if lacking := self._lacking_in_mirror(shard):
                     mirrored |= lacking
                     staging.rely_on(self.folder / shard)

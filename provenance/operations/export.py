@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 
 from provenance.common.names import some
 from provenance.formats.near_misses import EXPORTED_RECORD
-from provenance.model.entries import Executable, purge_reason
+from provenance.model.entries import Executable, Remarked, purge_reason
 from provenance.model.folders import expand_trees
 from provenance.model.lookup import find_version
 from provenance.model.records import Binding
@@ -137,6 +137,9 @@ def export(session: Session, name: str, target: Path) -> Export:
         result.warnings.append(
             f"The executable bit of {some(sorted(lost))} is lost. `prov restore` keeps it."
         )
+    roles = {run.bindings[role].expected: role for role in result.files}
+    remarks = (remark for remark in history.of_kind(Remarked) if remark.digest in roles)
+    result.warnings += sorted({f"Not in the export's record: {roles[r.digest]}: {r.text}" for r in remarks})
     # An identity need not be a file.
     result.unavailable = {
         p: why for p, why in result.unavailable.items() if p not in identities or why != "missing"

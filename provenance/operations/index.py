@@ -15,7 +15,7 @@ from provenance.model.history import History, load_records
 from provenance.model.records import Run
 from provenance.store import Ledger, Session, shard_of
 
-from .lost_decisions import is_decision
+from .lost_entries import is_decision
 
 _TABLES: dict[str, tuple[dict[str, type], tuple[str, ...], tuple[str, ...]]] = {
     # name: columns, primary key, further indexes

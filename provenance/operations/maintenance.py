@@ -11,19 +11,17 @@ from provenance.common.typed import checked_reason
 from provenance.model.folders import expand_trees
 from provenance.model.history import RUN, History
 from provenance.model.marks import erasure, mark_of
-from provenance.model.records import Run
-from provenance.store import InputError, Ledger, Session, Stream, UnavailableError, upkeep
+from provenance.store import InputError, Ledger, Session, UnavailableError, upkeep
 
 from . import index
 from .compaction import Compaction, compact, plan_compaction
 from .inventory import Inventory, take_inventory
-from .lost_decisions import RESTORE, lost_decisions
+from .lost_entries import RESTORE, lost_decisions, stray_records
 from .references import refer_again
 
 GRACE_DAYS = 14.0
 
 _INGEST_AGAIN = "prov ingest --raw ORIGINAL_FILE, or prov fsck --repair --from URL"
-_NO_LEDGER = "The store holds records of runs, but its ledger is empty or gone"
 _BOUND_IN_INDEX = (
     "SELECT expected FROM bindings UNION SELECT object FROM commits UNION SELECT digest FROM manifests"
 )
@@ -175,8 +173,7 @@ def _warnings(session: Session, found: upkeep.Survey, named: Inventory, health: 
         warnings.append(
             f"Files that {some(runs, 20)} bind were never ingested, or are lost. `prov verify` names them."
         )
-    if _has_lost_its_ledger(session):
-        warnings.append(f"{_NO_LEDGER}. Ingest those runs again, or {RESTORE}.")
+    warnings += stray_records(session, found.intact - named.runs.keys() - named.purged)
     if copies := [str(path.relative_to(session.root)) for path in found.absent_copies]:
         warnings.append(
             f"Ledger files lack their twin, the second copy: {some(copies, 3)}. `prov gc` writes it again."
@@ -188,6 +185,8 @@ def fsck(
     session: Session, repair: bool, fetch: Callable[[Collection[str]], list[str]] | None = None
 ) -> Health:
     """`fetch` brings objects from a remote, and returns warnings."""
+    if session.writable:
+        session.ledger.update_mirror(everywhere=True)
     found, before = _diagnose(session)
     # Without the whole ledger, a repair could bring back what was purged.
     if not repair or found.lost_segments:
@@ -272,26 +271,14 @@ def _prunable(session: Session, named: Inventory, grace_days: float) -> dict[str
             f"The record or listing {min(named.unreadable)} cannot be read, so what it names is unknown and "
             "nothing was pruned. Ingest the original again, or give it up with `prov purge`."
         )
-    if _has_lost_its_ledger(session):
-        raise UnavailableError(f"{_NO_LEDGER}, so nothing was pruned. Ingest those runs again, or {RESTORE}.")
     if forgotten := _forgotten(_indexed_records(session), named):
         raise UnavailableError(_only_indexed(session, forgotten))
+    for warning in stray_records(
+        session, session.objects.stored_digests() - named.runs.keys() - named.purged
+    ):
+        raise UnavailableError(f"Nothing was pruned. {warning}")
     bound = {digest for (digest,) in session.index.peek(_BOUND_IN_INDEX)}
     return upkeep.expired(session, named.runs.keys() | bound, grace_days * upkeep.DAY)
-
-
-def _has_lost_its_ledger(session: Session) -> bool:
-    """A store that holds only files has no entries either, but then it has no records."""
-
-    def is_record(_digest: str, stream: Stream) -> bool:
-        with suppress(ValueError):
-            return bool(Run.decode(stream.read(stream.size)))
-        return False
-
-    if session.ledger.shards():
-        return False
-    small = session.objects.stored_digests().difference(session.objects.plain_digests())
-    return any(reading.seen for reading in session.objects.scan(small, is_record).values())
 
 
 def purge(session: Session, digest: str, reason: str | None, undo: bool) -> Erasure:

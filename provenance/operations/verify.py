@@ -19,7 +19,7 @@ from provenance.verifier.verdict import Check
 from .batches import LargeObjects, every_run, these_runs
 from .graph import keep_graph
 from .last_checked import note_checks
-from .lost_decisions import refuse_to_judge_without_decisions
+from .lost_entries import refuse_to_judge_without_decisions
 from .origins import localise_fixes
 
 UNMET_IN_LEDGER = 20

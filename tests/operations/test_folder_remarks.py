@@ -28,6 +28,7 @@ def test_what_was_excluded_is_shown_to_everyone(prov, package):
     for command in (("verify", "r"), ("show", "r"), ("release", "verify", "v1", "--key", "k.pub")):
         assert f"harness: {LEFT_OUT}" in prov(*command).stdout
     assert LEFT_OUT in Path("v1/index.html").read_text()
+    assert f"harness: {LEFT_OUT}" in prov("export", "r", "exported").stderr
     assert b'"format":1' in (prov.root / "store.json").read_bytes()
 
 

@@ -1,6 +1,7 @@
 """Commands on a store that has lost part of itself must not make it worse."""
 
 import os
+import re
 import shutil
 
 import pytest
@@ -29,8 +30,8 @@ def damage_record(prov):
 def test_nothing_is_pruned_without_a_ledger(prov):
     shutil.move(prov.root / "ledger", "moved")
     shutil.rmtree(prov.root / "mirror")
-    assert "ledger is empty or gone" in prov.error(*PRUNE_NOW, code=3)
-    assert "ledger is empty or gone" in prov("fsck", code=1).stderr
+    assert "nothing can be pruned" in prov.error(*PRUNE_NOW, code=3)
+    assert "holds a record of r (" in prov("fsck", code=1).stderr
     shutil.move("moved", prov.root / "ledger")
     assert prov.faults("r") == {}
 
@@ -100,7 +101,7 @@ def test_files_that_0_1_0_merged_are_no_loss_before_there_is_a_mirror(prov):
     assert prov.faults("r") == {"not_excluded": "failed"}
 
 
-def test_what_only_the_index_remembers_is_not_pruned(prov):
+def test_what_only_the_index_or_a_stray_record_remembers_is_not_pruned(prov):
     prov("ingest", "--run", "other", f"notes={write('notes.txt', 'synthetic')}")
     for top in ("ledger", "mirror"):
         shutil.rmtree(folder_of(prov, "run/r", top))
@@ -108,6 +109,9 @@ def test_what_only_the_index_remembers_is_not_pruned(prov):
     prov("purge", sha(b"synthetic"), "--reason", "private")
     assert "The index knows r," in prov.error(*PRUNE_NOW, code=3)
     (prov.root / "index.sqlite").unlink()
+    record = re.search(r"holds a record of r \((\w+)\)", prov.error(*PRUNE_NOW, code=3))[1]
+    assert record in prov("fsck").stderr
+    prov("purge", record, "--reason", "given up")
     assert sha(DATA) in prov.json(*PRUNE_NOW)["pruned"]
 
 
@@ -222,3 +226,30 @@ def test_no_run_is_judged_without_a_decision_that_only_the_index_remembers(prov,
     prov("pull", backup)
     prov("fsck")
     assert prov.faults("r") == faults
+
+
+def lose_exclusions(prov, *tops):
+    for path in (path for top in tops for path in prov.root.glob(f"{top}/*/*")):
+        if b'"kind":"excluded"' in path.read_bytes():
+            path.unlink()
+
+
+def test_a_verdict_tells_of_an_exclusion_that_has_left_no_other_trace(prov):
+    prov("exclude", "r", "--reason", "synthetic")
+    assert prov.faults("r") == {"not_excluded": "failed"}
+    lose_exclusions(prov, "ledger", "mirror")
+    (prov.root / "index.sqlite").unlink()
+    assert prov.faults("r") == {"history_whole": "failed"}
+    prov("fsck", code=1), prov(*PRUNE_NOW, code=3)
+    prov("exclude", "r", "--reason", "again"), prov("exclude", "r", "--undo", "--reason", "cleared")
+    assert prov.faults("r") == {}
+
+
+def test_fsck_mirrors_a_copy_whose_folders_lost_their_times(prov):
+    prov("exclude", "r", "--reason", "synthetic")
+    lose_exclusions(prov, "mirror")
+    for shard in prov.root.glob("ledger/*"):
+        os.utime(shard, (0, 0))
+    prov("fsck")
+    lose_exclusions(prov, "ledger")
+    assert "restores it from the store's mirror" in prov.error("verify", "r", code=3)

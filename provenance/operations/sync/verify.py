@@ -10,7 +10,7 @@ from provenance.model.entries import (
 )
 from provenance.model.history import History
 from provenance.model.repeats import is_repeat
-from provenance.operations.lost_decisions import refuse_to_judge_without_decisions
+from provenance.operations.lost_entries import refuse_to_judge_without_decisions
 from provenance.operations.verify import Request, Verification, outcome_of, policy_warnings
 from provenance.store import (
     Entry,

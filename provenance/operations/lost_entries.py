@@ -1,15 +1,18 @@
-"""Noticing, by the index, a decision that both the ledger and its mirror have lost.
+"""Noticing entries that both the ledger and its mirror have lost, by the index and by stray records.
 
 Anyone can edit the index, so it can only stop a command. It never adds to a run's evidence.
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 
+from provenance.common import limits
 from provenance.common.names import some
 from provenance.model.entries import GROUP, RUN, Declared, Excluded, PolicySet, Reviewed
 from provenance.model.history import History
-from provenance.store import Entry, Ledger, Session, UnavailableError, sha256
+from provenance.model.records import Run
+from provenance.store import Entry, Ledger, Session, Stream, UnavailableError, sha256
 
 RESTORE = "restore the ledger from a backup; docs/reliability.md says what to do without one"
 
@@ -19,6 +22,7 @@ _DECISIONS = {
     Reviewed.KIND: "a review",
     PolicySet.KIND: "a policy setting",
 }
+_RECORD_START = b'{"bindings":'
 _REMEMBERED = "SELECT id, CAST(entry AS BLOB) FROM decisions"
 
 
@@ -53,3 +57,22 @@ def refuse_to_judge_without_decisions(session: Session, histories: list[History]
             f"The index knows {some(what)}, which the ledger has lost, so no verdict can be given. "
             f"Pull it from a remote, or {RESTORE}. To go on without it, delete {session.index.path}"
         )
+
+
+def stray_records(session: Session, unnamed: Collection[str]) -> list[str]:
+    """A warning if any of these objects is a run's record, as a lost entry or a stopped command leaves."""
+
+    def run_of(_digest: str, stream: Stream) -> str | None:
+        if stream.size <= limits.MANIFEST_BYTES and stream.peek(len(_RECORD_START)) == _RECORD_START:
+            with suppress(ValueError):
+                return Run.decode(stream.read(stream.size)).id
+        return None
+
+    readings = session.objects.unchecked().scan(unnamed, run_of)
+    if not (records := sorted(f"{found.seen} ({d[:12]})" for d, found in readings.items() if found.seen)):
+        return []
+    return [
+        f"The store holds a record of {some(records, 20)} that the ledger does not name, so a command was "
+        f"stopped or a ledger file is lost. Repeat the ingest or pull, or {RESTORE}. "
+        "To give a record up: prov purge DIGEST --reason TEXT"
+    ]
