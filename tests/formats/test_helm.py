@@ -59,3 +59,26 @@ def test_a_real_run(prov):
     assert verdict["qualified"]
     assert scores_of(verdict)["mmlu/exact_match/test"] == (pytest.approx(1 / 9), 9, 9, True)
     assert scores_of(verdict)["mmlu/exact_match/valid"] == (0, 1, 1, True)
+
+
+@pytest.mark.parametrize("name", ["typos", "robustness"])
+@pytest.mark.parametrize(("worst", "faults"), [(0.25, {}), (0.5, {"scores_equal_recount": "failed"})])
+def test_a_worst_case_is_recounted(prov, name, worst, faults):
+    folder = Path(helm_run(trials=((1, 1, 0, 0),)))
+    state, rows, stats = (
+        json.loads((folder / f"{file}.json").read_text())
+        for file in ("scenario_state", "per_instance_stats", "stats")
+    )
+    typos = {"name": "typos", "robustness": True, "fairness": False, "computed_on": "perturbed"}
+    plain = stats[0]["name"]
+    for request, row, mark in zip(state["request_states"][:], rows[:], (1, 0, 1, 0), strict=True):
+        state["request_states"].append(request | {"instance": request["instance"] | {"perturbation": typos}})
+        stat = {"name": plain | {"perturbation": typos}, "count": 1, "sum": mark, "mean": mark}
+        rows.append(row | {"perturbation": typos, "stats": [stat]})
+    derived = plain | {"perturbation": typos | {"name": name, "computed_on": "worst"}}
+    write(folder / "stats.json", [*stats, {"name": derived, "count": 1, "mean": worst}])
+    write(folder / "scenario_state.json", state)
+    write(folder / "per_instance_stats.json", rows)
+    prov("ingest", folder, "--id", "r")
+    assert prov.faults("r") == faults
+    assert scores_of(prov.verdict("r"))[f"quiz/exact_match/test/{name}/worst"] == (worst, 4, None, not faults)

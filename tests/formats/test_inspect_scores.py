@@ -488,3 +488,48 @@ def test_a_mapping_for_the_mean_of_the_groups_excuses_no_group(prov):
     log = grouped_log("groups", by_odd=0.99)
     log["results"]["scores"][0]["metrics"]["by_odd"]["params"]["value_to_float"] = "own"
     assert judged(prov, log)[0] == {OTHERS}
+
+
+@pytest.mark.parametrize(
+    ("reducer", "value", "n"), [("mean", 1.0, 1), ("at_least_1", 2 / 3, 3), ("pass_at_2", 2 / 3, 3)]
+)
+def test_only_older_reducers_do_not_skip_an_epoch_that_is_nan(prov, reducer, value, n):
+    def log(version, stated):
+        made = log_of(reducer, stated, [[1.0, 1.0], [math.nan, float(reducer != "mean")], [math.nan] * 2])
+        made["eval"]["packages"] = {"inspect_ai": version}
+        return changed(made, "results.scores.0.scored_samples", n)
+
+    failed, (score,) = judged(prov, log("0.3.120", value), "old")
+    assert (failed, score["confirmed"], score["n"], score["whole"]) == (set(), True, n, False)
+    assert judged(prov, log("0.3.120", 0.9), "false")[0] & {MEANS, OTHERS}
+    assert judged(prov, log("0.3.200", value), "new")[0] & {MEANS, OTHERS}
+
+
+@pytest.mark.parametrize(
+    ("version", "events", "qualifies"),
+    [
+        ("0.3.60", [], True),
+        ("0.3.60", [{"event": "score", "score": {"value": "I"}}], False),
+        ("0.3.120", [], False),
+    ],
+)
+def test_a_version_that_counts_no_unscored_samples_may_have_some(prov, version, events, qualifies):
+    log = changed(inspect_log("CCCC"), "eval.packages", {"inspect_ai": version})
+    log["samples"][1] |= {"scores": {}, "events": events}
+    failed, (score,) = judged(prov, log)
+    assert failed == (set() if qualifies else {"unscored_samples_are_stated"})
+    assert (score["n"], score["whole"]) == (3, False)
+
+
+@pytest.mark.parametrize(
+    ("value", "settings", "failed", "confirmed"),
+    [(0.5, {}, set(), True), (0.9, {}, {OTHERS}, False), (0.9, {"to_float": "own"}, set(), False)],
+)
+def test_the_mean_of_one_key_by_aggregate_is_recounted(prov, value, settings, failed, confirmed):
+    log = log_of("mean", None, [[{"a": mark, "b": 1}] for mark in (1, 0, 0.5)])
+    params = {"key": "a", "agg": {"type": "metric", "name": "mean", "params": {}}} | settings
+    log["results"]["scores"][0]["metrics"] = {
+        "aggregate": {"name": "aggregate", "value": value, "params": params}
+    }
+    refusals, (score,) = judged(prov, log)
+    assert (refusals, score["confirmed"]) == (failed, confirmed)

@@ -166,10 +166,11 @@ def test_a_false_group_score_is_refused(prov, path, value):
     assert judged(prov, logs)[0] == {GROUPS}
 
 
-def test_a_task_that_is_listed_twice_counts_once(prov):
+@pytest.mark.parametrize(("group", "failed"), [("inner", {GROUPS}), ("top", set())])
+def test_a_task_counts_twice_only_if_two_groups_list_it(prov, group, failed):
     logs = nested(6 / 9)
-    logs.results["group_subtasks"]["top"].append("a")
-    assert judged(prov, logs)[0] == {GROUPS}
+    logs.results["group_subtasks"][group].append("a")
+    assert judged(prov, logs)[0] == failed
 
 
 def test_a_group_without_a_score_gives_way_to_its_members(prov):
@@ -445,9 +446,43 @@ def test_later_versions_count_only_the_documents_that_have_a_mark(prov, marked, 
     assert (refusals, found["quiz/own"]["whole"]) == (failed, False)
 
 
-def test_a_task_that_two_subgroups_share_may_count_twice_and_is_not_confirmed(prov):
-    logs = nested(6 / 9)
+@pytest.mark.parametrize(("value", "refusals"), [(6 / 9, set()), (3.25 / 4, set()), (0.7, {GROUPS})])
+def test_a_task_that_two_subgroups_share_may_count_twice(prov, value, refusals):
+    logs = nested(value)
     logs.results["group_subtasks"] |= {"top": ["inner", "other"], "other": ["a", "c"]}
     logs.results["results"]["other"] = {KEY: 1.0}
     failed, found = judged(prov, logs)
-    assert (failed, found["top/exact_match"]["confirmed"]) == (set(), False)
+    assert (failed, found["top/exact_match"]["confirmed"]) == (refusals, not refusals)
+    assert "its subgroups share tasks, so 1 of its 4 parts are repeats" in found["top/exact_match"]["caveats"]
+
+
+@pytest.mark.parametrize(
+    ("value", "caveat"),
+    [
+        (0.5, None),
+        (0.125, "no median, but the middle row; the median is 0.5"),
+        (0.75, "contradicted by the samples, which give 0.5"),
+        (None, "contradicted by the samples, which give 0.5"),
+    ],
+)
+def test_a_median_is_recounted(prov, value, caveat):
+    listed = [{"metric": "own", "aggregation": "median"}]
+    failed, found = judged(prov, with_metric(listed, "own", value, [0.75, 0.25, 0.125, 0.5]))
+    is_true = value in (0.5, 0.125)
+    assert (failed, found["quiz/own"]["confirmed"]) == (set() if is_true else {OTHERS}, is_true)
+    assert found["quiz/own"]["caveats"] == [caveat] * bool(caveat)
+
+
+@pytest.mark.parametrize(("limit", "failed"), [(4, set()), (0.4, set()), (5, {ROWS}), (0.3, {ROWS})])
+def test_a_limit_is_held_to_the_rows_where_only_marks_are_counted(prov, limit, failed):
+    logs = with_metric([{"metric": "own", "aggregation": "mean"}], "own", 0.5, [1.0, 0.0, 0.0, 0.0])
+    for row in logs.rows["quiz"][2:]:
+        del row["own"]
+    logs.results["config"]["limit"], logs.results["results"]["quiz"]["sample_len"] = limit, 2
+    logs.results["n-samples"]["quiz"] = {"original": 10, "effective": 2}
+    refusals, found = judged(prov, logs)
+    assert refusals == {name.replace("every_", "every_picked_") for name in failed}
+    assert found["quiz/own"]["caveats"] == [
+        "limited to 4 of 10",
+        "2 of 4 documents have no mark and are left out",
+    ]

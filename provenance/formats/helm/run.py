@@ -14,6 +14,8 @@ from provenance.formats.log_runs import run_name
 from provenance.formats.log_values import is_number, items, members
 from provenance.model.scores import Score
 
+from .worst_cases import derived_rows
+
 _SPEC, _STATE, _ROWS, _STATS = "run_spec.json", "scenario_state.json", "per_instance_stats.json", "stats.json"
 # These describe the requests, and not how well they were answered. They are recounted and not shown.
 _BOOKKEEPING = ("num_", "finish_reason_", "training_", "inference_", "batch_size", "prompt_truncated")
@@ -56,7 +58,10 @@ def read(folder: Folder) -> Recount:
     adapter = members(spec.get("adapter_spec"))
     contexts, caveats = _requests(folder.json(_STATE, dict), adapter, recount)
     stats = [members(stat) for stat in folder.json(_STATS, list)]
-    tallies = _tallies(folder.json(_ROWS, list), contexts, recount)
+    rows = folder.json(_ROWS, list)
+    tallies = _tallies(rows, contexts, recount)
+    if any(instance.perturbation != "null" for instance in contexts):
+        tallies = _tallies(list(derived_rows(rows)), {}, Recount()) | tallies
     if not stats or not contexts:
         recount.missing.append("the run has no stats or no requests")
     scenario = str(spec.get("name")).partition(":")[0]
@@ -181,6 +186,8 @@ def _add_scores(
     for stat in stats:
         name, label, value = members(stat.get("name")), _label(stat), as_score(stat.get("mean"))
         tally, of = tallies.get(_key(name)), sizes.get(_context(name))
+        # One instance may be perturbed several times, and has one worst case.
+        of = None if members(name.get("perturbation")).get("computed_on") in ("worst", "original") else of
         n = len({instance[:2] for instance in tally.rows}) if tally else None
         for instance, times in tally.rows.items() if tally else ():
             if times > stated_times[_key(name)]:

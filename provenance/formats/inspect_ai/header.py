@@ -42,6 +42,11 @@ class Header:
         found = _COMMIT.fullmatch(commit.strip().lower()) if isinstance(commit, str) else None
         return Revision(found[0] if found else None, None if dirty is None else dirty is not False)
 
+    def is_no_later_than(self, release: int) -> bool:
+        """Whether Inspect 0.3.`release` or an earlier one wrote it."""
+        found = re.match(r"0\.3\.(\d{1,4})", str(members(self.spec.get("packages")).get("inspect_ai")))
+        return found is not None and int(found[1]) <= release
+
     def has_scorer(self, name: str) -> bool:
         """Whether the evaluation was set up with it. A second scorer of one name gets a number."""
         names = {

@@ -72,7 +72,7 @@ def inspect(parts: Iterable[Part], request: Request) -> Inspection:
         "caveats": samples.caveats(header),
         "whole": header.status == "success" and samples.held >= (header.size or 0),
         **_compared(metrics),
-        "partial_scores": samples.partial_scores(header),
+        "partial_scores": samples.partial_scores(header, metrics),
         "revision": header.revision()._asdict(),
         "claims": header.claims(),
     }
@@ -163,16 +163,22 @@ class _Samples:
             "examples": [f"{state} {quoted(i)} epoch {epoch}" for state, (i, epoch) in examples[:_EXAMPLES]],
         }
 
-    def partial_scores(self, header: Header) -> list[dict[str, Any]]:
+    def partial_scores(self, header: Header, metrics: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """The means that leave samples out: leaving out the wrong answers would raise any score."""
         samples = len({sample_id for (sample_id, _), fault in self._faults.items() if fault != "errored"})
+        counted = {m["score"]: m["n"] for m in metrics if m["is_mean"] and m["standing"] == "confirmed"}
+        # Before 0.3.113 a log states no such count. A mark that was taken out would have left its event.
+        cannot_state = header.is_no_later_than(113) and not self.marks.has_lost_a_mark
         partial = []
         for scoring in header.scorings:
             if any(metric.is_mean for metric in scoring.metrics):
-                scored = self.marks.scored_samples(scoring.source)
+                scored = counted.get(scoring.label, self.marks.scored_samples(scoring.source))
+                stated = scoring.scored
+                if stated is None and cannot_state:
+                    stated = len(self.marks.by_source.get(scoring.source, ()))
                 if scored < samples:
                     partial.append(
-                        {"score": scoring.label, "scored": scored, "of": samples, "stated": scoring.scored}
+                        {"score": scoring.label, "scored": scored, "of": samples, "stated": stated}
                     )
         return partial
 

@@ -72,6 +72,8 @@ class Marks:
         self.retried = self.stopped_at_limit = 0
         self.short_of_events = self.rich_in_events = 0
         """How many answers have fewer score events than marks, and how many have more that name no scorer."""
+        self.has_lost_a_mark = False
+        """Whether some answer has more score events than marks."""
         self.edited: set[str] = set()
         """The scorers of which some mark has had another value, even if that was undone."""
         self._entries = self._optional_entries = 0
@@ -83,6 +85,7 @@ class Marks:
         events = [members(event) for event in items(sample.get("events"))]
         final = [event for event in events if event.get("event") == "score" and not event.get("intermediate")]
         given = _given(scores, final, events)
+        self.has_lost_a_mark |= len(final) > len(scores)
         self.short_of_events += 0 < len(final) < len(scores)
         self.rich_in_events += len(final) > len(scores) > 0 and not final[0].get("scorer")
         if events and (begun := seconds_of(events[0].get("timestamp"))):

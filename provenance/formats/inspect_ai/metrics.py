@@ -33,6 +33,8 @@ class Metric(NamedTuple):
     is_mean: bool
     """A number that is the plain mean of the marks. These are the claim `scores`."""
     is_headline: bool
+    of_key: str | None = None
+    """The key of each mark that `aggregate` takes the mean of."""
 
 
 class Scoring(NamedTuple):
@@ -107,6 +109,11 @@ def _metric(
     name, parameters = str(metric.get("name")).removeprefix(_PREFIX), members(metric.get("params"))
     is_plain = not any(metric.get(field) for field in ("params", "options", "group"))
     is_mean = by_mean and is_plain and key == name and key in _MEANS and key not in declared
+    if name.rstrip("0123456789") == "aggregate" and _is_inspects("aggregate", declared):
+        inner, field = members(parameters.get("agg")), parameters.get("key")
+        is_default = parameters.get("to_float") is None and parameters.get("on_missing") != "zero"
+        if is_default and inner.get("name") in _MEANS and not inner.get("params") and isinstance(field, str):
+            return Metric(key, metric.get("value"), None, None, False, False, is_headline, field)
     if grouping:
         inner = members(parameters["metric"])
         name = str(inner.get("name")).removeprefix(_PREFIX)

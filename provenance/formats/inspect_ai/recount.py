@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 from provenance.artifacts.reading import MalformedError
@@ -102,6 +103,11 @@ class _Recount:
         self._named_groups = {name for m in scoring.metrics if m.grouping for name in m.grouping.names}
         self._ties = logged[-1] if logged else {}
         self._usual = self._reduced(self._by_sample)
+        keeps_nan = False
+        if header.is_no_later_than(123) and any(math.isnan(m.number) and not m.change for m in every_mark):
+            older = self._reduced(self._by_sample, reducers.reduce_with_nan)
+            if keeps_nan := self._is_stated(older):
+                self._usual = older
         # The mapping of a reducer that was left to default is known, and Inspect recomputes an edit with it.
         may_differ = scoring.reducer in (header.reducers or ()) and scoring.source[0] not in marks.edited
         self._logged = [
@@ -126,7 +132,8 @@ class _Recount:
         self._unscored = answers - scored - changes["excluded"]
         self._has_every_mark = scored >= answers and not changes["excluded"]
         if self._unscored > 0:
-            self._caveats.append(f"{self._unscored:,} of {answers:,} answers have no mark and are left out")
+            fate = "count as wrong or are left out" if keeps_nan else "are left out"
+            self._caveats.append(f"{self._unscored:,} of {answers:,} answers have no mark and {fate}")
         self._marked = marks.scored_samples(scoring.source)
         self._unchanged = None
         if changes and all(mark.original for mark in every_mark if mark.change):
@@ -164,6 +171,12 @@ class _Recount:
             "headline": metric.is_headline,
         }
 
+    def _is_stated(self, reduced: _Reduced) -> bool:
+        counts = [(metric, reduced.count(metric)) for metric in self._scoring.metrics if not metric.unknown]
+        return self._scoring.scored in (None, reduced.whole.n) and all(
+            count and agree(metric.value, count.value, _TOLERANCE) for metric, count in counts
+        )
+
     def _judge(self, metric: Metric) -> tuple[Standing, _Count, list[str]]:
         usual = self._usual.count(metric)
         if metric.unknown or usual is None:
@@ -195,14 +208,14 @@ class _Recount:
         )
         return "read", usual, [f"not recounted, because {why}{beside}"]
 
-    def _reduced(self, by_sample: dict[str, list[Mark]]) -> _Reduced:
+    def _reduced(
+        self, by_sample: dict[str, list[Mark]], reduce: Callable[..., float] = reducers.reduce
+    ) -> _Reduced:
         reducer = "mean" if self._is_own_reducer else self._scoring.reducer
         if reducer is None:
             numbers = [(i, mark.number) for i, epochs in by_sample.items() for mark in epochs]
         else:
-            numbers = [
-                (i, reducers.reduce(reducer, each, self._ties.get(i))) for i, each in by_sample.items()
-            ]
+            numbers = [(i, reduce(reducer, each, self._ties.get(i))) for i, each in by_sample.items()]
         return _Reduced(numbers, self._marks, self._work)
 
 
@@ -212,5 +225,10 @@ def recount(header: Header, marks: Marks, answers: int) -> list[dict[str, Any]]:
     for scoring in header.scorings:
         marks.zero_nulls(scoring.source, scoring.scored)
         counter = _Recount(scoring, header, marks, answers, work)
-        found += [counter.facts(metric) for metric in scoring.metrics if not metric.is_spread]
+        for metric in scoring.metrics:
+            if metric.of_key is not None:
+                of_key = scoring._replace(source=(scoring.source[0], metric.of_key), metrics=[metric])
+                found.append(_Recount(of_key, header, marks, answers, work).facts(metric))
+            elif not metric.is_spread:
+                found.append(counter.facts(metric))
     return found

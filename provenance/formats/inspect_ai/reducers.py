@@ -44,6 +44,17 @@ def reduce(reducer: str, marks: list[Mark], logged: float | None = None) -> floa
     return _of_k(name, int(k), sum(number >= 1 for number in numbers), len(numbers))
 
 
+def reduce_with_nan(reducer: str, marks: list[Mark], logged: float | None) -> float:
+    """Before 0.3.123 an epoch that is NaN is not skipped: it counts as wrong, or can spoil its sample."""
+    if not any(math.isnan(mark.number) for mark in marks):
+        return reduce(reducer, marks, logged)
+    if reducer.startswith(("at_least", "pass_at")):
+        return reduce(reducer, [Mark(0.0, None) if math.isnan(mark.number) else mark for mark in marks])
+    # Whether it spoils any but a mean depends on the order in which the epochs ended.
+    is_spoilt = reducer == "mean" or (logged is not None and math.isnan(logged))
+    return math.nan if is_spoilt else reduce(reducer, marks, logged)
+
+
 def _of_k(name: str, k: int, correct: int, total: int) -> float:
     if name == "at_least":
         return float(correct >= k)

@@ -57,9 +57,24 @@ class Groups:
             found += fresh
         return [name for name in found if name in self._sizes]
 
+    def _with_repeats(self, group: str) -> list[str]:
+        """Later versions count a task once for each subgroup that has it. Empty if a group holds itself."""
+        names = [group]
+        for _ in self._subtasks:
+            names = [c for name in names for c in ([name] if name in self._sizes else self.children(name))]
+            self._steps += len(names)
+            if self._sizes.keys() >= set(names):
+                return names
+        return []
+
     def _score(self, group: str, key: str, stated: Any) -> dict[str, Any]:
+        once = self._over(self.tasks_of(group), group, key, stated)
+        if once["method"] is None and len(repeated := self._with_repeats(group)) > once["all_tasks"]:
+            return self._over(repeated, group, key, stated)
+        return once
+
+    def _over(self, every: list[str], group: str, key: str, stated: Any) -> dict[str, Any]:
         """The results do not say whether a group weights its tasks by their sizes, so either will do."""
-        every = self.tasks_of(group)
         tasks = self._having(key, every)
         values = [as_number(self._results[task][key]) for task in tasks]
         averages = {
@@ -88,17 +103,11 @@ class Groups:
         return [name for name in names if key in members(self._results.get(name))]
 
     def _by_subgroups(self, group: str, key: str) -> Iterator[float | None]:
-        """0.4.3 weights a subgroup by the documents of whichever of its metrics was added up last.
-
-        Later versions count a task once for each subgroup that has it.
-        """
+        """0.4.3 weights a subgroup by the documents of whichever of its metrics was added up last."""
         children = self._having(key, self.children(group))
         values = [as_number(self._results[child][key]) for child in children]
         sizes = [self._sizes_by_metric(child) for child in children]
-        counted_twice = sum(len(self.tasks_of(child)) for child in children) > len(self.tasks_of(group))
-        if any(len(choices) > 1 for choices in sizes) or (
-            counted_twice and self._sizes.keys().isdisjoint(children)
-        ):
+        if any(len(choices) > 1 for choices in sizes):
             for weights in islice(product(*sizes), _MOST_WEIGHTINGS):
                 self._steps += len(weights)
                 yield average(values, list(weights))

@@ -105,6 +105,7 @@ class Results:
         of_tasks = {
             task: Task(task, self._document).facts() | {"suffix": suffix} for task, suffix in suffixes.items()
         }
+        by_marks = [task for task, facts in of_tasks.items() if facts["limited_to"]]
         hashes = {
             name: {
                 "stated": lowered(self._document.get(f"{name}_sha")),
@@ -126,7 +127,10 @@ class Results:
                     if group["method"] is None
                 ],
                 "headlines": self._headlines(groups),
-                "tasks_off_their_share": self._off_their_share(claims),
+                "tasks_off_their_share": [
+                    task for task in self._off_their_share(claims) if task not in by_marks
+                ],
+                "counted_by_marks": by_marks,
                 "claims": claims,
             }
         )

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+from array import array
 from collections import Counter
 from typing import Any
 
@@ -79,12 +80,15 @@ class _Field:
         self.count = self._not_numbers = self._pairs = self._forecasts = 0
         self._total = self._pair_total = self._pair_weight = self._squared_errors = 0.0
         self._labels: Counter[tuple[Any, Any]] = Counter()
+        self._numbers = array("d")
 
     def add(self, value: Any) -> None:
         self.count += 1
         if isinstance(value, str):
             # The harness writes NumPy's booleans and 32-bit floats as text.
             value = value == "True" if value in ("True", "False") else as_number(value)
+        if isinstance(value, bool | float) or is_number(value):
+            self._numbers.append(value)
         if isinstance(value, bool) or is_number(value):
             self._total += value
             return
@@ -109,6 +113,9 @@ class _Field:
             found["nanmean"] = self._total / (self.count - self._not_numbers)
         if not self._not_numbers:
             found |= {"mean": found["nanmean"], "perplexity": _exp(-found["nanmean"])}
+        if len(self._numbers) == self.count:
+            middle = self.count // 2
+            found |= {"median": sorted(self._numbers)[middle], "middle_row": self._numbers[middle]}
         if self._pairs == self.count and self._pair_weight:
             weighted = self._pair_total / self._pair_weight
             found |= {"weighted_perplexity": _exp(-weighted), "bits_per_byte": -weighted / math.log(2)}

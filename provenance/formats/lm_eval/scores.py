@@ -84,6 +84,13 @@ def _of_task(
         return replace(score, caveats=("not recounted, because its samples were not read", *caveats))
     field = _field(task, key, rows)
     n, recounted = field.get("n", 0), field.get(aggregation)
+    if (
+        aggregation == "median"
+        and not agree(value, recounted, TOLERANCE)
+        and value == field.get("middle_row")
+    ):
+        caveats.append(f"no median, but the middle row; the median is {_shown(recounted)}")
+        recounted = field.get("middle_row")
     if aggregation == "nanmean":
         n -= field.get("not_numbers", 0)
     if 0 < n < rows["documents"]:
@@ -128,6 +135,8 @@ def _of_group(
         is_average = False
         verb = "not recounted, because its weights are not known; by documents its tasks give"
         caveats.append(f"{verb if group['method'] else _CONTRADICTED} {_shown(weighted)}")
+    if repeats := len(parts) - len(set(group["tasks"])):
+        caveats.append(f"its subgroups share tasks, so {repeats:,} of its {len(parts):,} parts are repeats")
     if unconfirmed := sum(not part.confirmed for part in parts):
         caveats.append(f"the scores of {unconfirmed:,} of its {len(parts):,} tasks are not confirmed")
     if len(parts) < group["all_tasks"]:

@@ -1,9 +1,10 @@
 """What the results of lm-evaluation-harness state of one task, and how its rows must add up to that."""
 
+import math
 import re
 from typing import Any
 
-from provenance.formats.log_values import as_number, as_stated, is_number, items, members
+from provenance.formats.log_values import as_count, as_number, as_stated, is_number, items, members
 
 _DEFAULT_AGGREGATIONS = {
     **dict.fromkeys(("acc", "acc_norm", "acc_bytes", "acc_mutual_info", "exact_match"), "mean"),
@@ -14,7 +15,7 @@ _DEFAULT_AGGREGATIONS = {
 }
 # A task that is a Python class lists no metrics, and can mean something else by these names.
 _DEFAULTS_IF_LISTED = {"f1": "f1", "mcc": "matthews_corrcoef", "brier_score": "brier_score"}
-_RECOUNTED = ("mean", "nanmean", *_DEFAULT_AGGREGATIONS.values(), *_DEFAULTS_IF_LISTED.values())
+_RECOUNTED = ("mean", "nanmean", "median", *_DEFAULT_AGGREGATIONS.values(), *_DEFAULTS_IF_LISTED.values())
 _FUNCTION_NAME = re.compile(r"^(?:[ \t]*def |<function )(\w+)", re.MULTILINE)
 
 
@@ -86,7 +87,18 @@ class Task:
             "weighed_by": [name for last in keys[-1:] for name in (last, unnamed_keys[last])],
             "picked_from": self._picked_from(),
             "counts_marks": "sample_len" in self._stated,
+            "limited_to": self._limited_to(),
         }
+
+    def _limited_to(self) -> int:
+        """How many documents `--limit` selects, if the results count fewer: only those that have a mark."""
+        counts = members(members(self._document.get("n-samples")).get(self._name))
+        size, marked = as_count(counts.get("original")), as_count(counts.get("effective"))
+        limit = as_number(members(self._document.get("config")).get("limit"))
+        if "sample_len" not in self._stated or not (size and marked and limit and limit > 0):
+            return 0
+        selected = math.ceil(size * limit) if limit < 1 else min(int(limit), size)
+        return selected if marked < selected else 0
 
     def _aggregation(self, key: str) -> str | None:
         metric = key.partition(",")[0]

@@ -109,7 +109,9 @@ def _outcomes(
         applied = patches.get(f"{LOGS}/{instance}/patch.diff")
         if applied and prediction and applied != _patch_digest(Stream.of(prediction.patch)):
             recount.altered.append(f"the patch that was tested for {instance} is not the predicted one")
-        if not prediction.patch if prediction else instance in stated["empty_patch"]:
+        is_empty = not prediction.patch if prediction else instance in stated["empty_patch"]
+        # Version 2.0.2 tries an empty patch like any other, and it then fails.
+        if is_empty and ("empty_patch_ids" in report or instance in stated["resolved"]):
             kinds = ["empty_patch"]
         elif path in reports:
             own = members(reports[path].get(instance))
