@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from provenance.artifacts import stand_ins
+from provenance.artifacts.signatures import POINTER
 from provenance.common.limits import OTHER_PACKINGS
 
 from .registry import FORMATS, SIGNS_BYTES
@@ -22,7 +23,6 @@ _ATTEMPT = re.compile(r"(?:^|/)run_evaluation/[^/]+/[^/]+(?=/[^/]+/(?:patch\.dif
 _LOG_OPENING = re.compile(rb'\{\s*"version":\s*\d,\s*"status"')
 _INDEX_OPENING = re.compile(rb'\{\s*"[^"]+\.(?:eval|json)":\s*\{\s*"(?:version|eval_id|run_id)"')
 _FAILED_LIST_OPENING = re.compile(rb"\[\s*" + _LOG_OPENING.pattern + rb':\s*"(?:error|cancelled|started)"')
-_POINTER = b"version https://git-lfs."
 _STAND_INS = (stand_ins.WEB_PAGE, stand_ins.SERVER_PAGE, stand_ins.ERROR, stand_ins.REPLY, stand_ins.POINTER)
 _RESULTS_OPENING = re.compile(rb'\{\s*"results":\s*\{')
 _SAMPLES_OPENING = re.compile(rb'\{"doc_id": ?\d+, ?"doc":')
@@ -82,7 +82,7 @@ def is_broken(name: str, head: bytes, *, is_results: bool = False) -> bool:
         is_log
         or name.endswith(".eval")
         or posixpath.basename(name) in _HELM_NAMES
-        or (is_named_as_log(name) and head.startswith(_POINTER))
+        or (is_named_as_log(name) and POINTER.match(head))
     )
     return bool(is_named) and (
         not head.strip(b"\0") or stand_ins.resemblance(head, len(head) < SIGNS_BYTES) in _STAND_INS
@@ -90,7 +90,7 @@ def is_broken(name: str, head: bytes, *, is_results: bool = False) -> bool:
 
 
 def is_unfetched_json(name: str, head: bytes) -> bool:
-    return name.endswith(".json") and head.startswith(_POINTER)
+    return name.endswith(".json") and bool(POINTER.match(head))
 
 
 def is_list_of_failed_logs(head: bytes) -> bool:

@@ -37,10 +37,11 @@ _PACKED = re.compile(
     rb"(?s)\x1f\x8b\x08|\x28\xb5\x2f\xfd|[P-_]\x2a\x4d\x18|\xfd7zXZ|BZh[1-9]1AY|.{257}ustar"
     rb"|.{148}[0-7]{6}\0 [\0-5V]\0{100}|PK\x03\x04(?!.{26,99}/data\.pkl)"
 )
+RECORD_KEYS = rb'(?:id":\s*"[^"]*",\s*")?(?:group|claims|bindings)'  # How an export's record begins.
 # What may be a log and shows no sign: a blank, or the first key of a log or sample, even in a list.
-_FIRST_KEYS = rb'version|results|doc_id|instance_id|error|detail|[^"]+\.eval'
+_FIRST_KEYS = rb'version|results|doc_id|instance_id|error|detail|eval_set_id|[^"]+\.eval|' + RECORD_KEYS
 _OPENING = rb'[\xef\xbb\xbf\s[]*+(\{?\s*+("\w*"?)?$|\{\s*+"(%b)")' % _FIRST_KEYS
-NEAR_MISS = re.compile(b"|".join([_OPENING, b"version https://git-lfs", *OTHER_PACKINGS.values()]))
+NEAR_MISS = re.compile(b"|".join([_OPENING, artifacts.signatures.POINTER.pattern, *OTHER_PACKINGS.values()]))
 # A regular expression would take longer over a small file than hashing it does.
 _KEYS = BytesAhoCorasick(sorted({sign[0] for _, sign in _SIGNS if sign[0][:1] == b'"'}))
 
@@ -54,10 +55,9 @@ def signs_of(head: bytes) -> tuple[str, ...]:
         # Without its zero bytes, UTF-16 reads as ASCII does.
         head = head.replace(b"\0", b"")
         return _showing(head, b'"') if _KEYS.find_matches_as_indexes(head) else ()
-    if not _PACKED.match(head):
-        return ()
     # A ZIP is known by its first member, and not by the logs that it holds.
-    return (head.startswith(b"PK") and _showing(b"PK:" + head[30:], b"PK:")) or (PACKED,)
+    of_zip = _showing(b"PK:" + head[30:], b"PK:") if head.startswith(b"PK\x03\x04") else ()
+    return (of_zip or (PACKED,)) if _PACKED.match(head) else ()
 
 
 def _showing(head: bytes, start: bytes) -> tuple[str, ...]:

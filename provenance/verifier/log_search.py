@@ -5,20 +5,22 @@ import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import BinaryIO, cast
 
+from provenance.artifacts import Request
 from provenance.common import limits
 from provenance.common.credentials import mask_text
 from provenance.common.names import role_of, some, words
-from provenance.formats import finding, near_misses
+from provenance.formats import eval_sets, exports, finding, near_misses
 from provenance.formats.document import Declaration, Document
 from provenance.formats.folder import Folder
 from provenance.formats.format import Format
 from provenance.formats.reading import read_manifest, recognise
-from provenance.formats.registry import FORMATS, PACKED, SIGNS_BYTES, format_named
+from provenance.formats.registry import FORMATS, PACKED, SIGNS_BYTES, format_named, inspect
+from provenance.formats.renamed_samples import own_samples
 from provenance.model.history import History
 from provenance.model.records import Binding, Run
 from provenance.store import InputError, MemoryLedger, Reading, Source
@@ -167,6 +169,8 @@ class _Search:
                 continue
             elif near_misses.is_index_of_logs(head) and not excuse:
                 yield from self._absent_logs(found)
+            elif eval_sets.is_plan(head) and not excuse:
+                yield from self._unlogged_tasks(found, logs)
             elif why := near_misses.why_not_judged(name, head):
                 if not (excuse and why == near_misses.EMPTY):
                     yield replace(found, not_judged=excuse or why)
@@ -182,16 +186,35 @@ class _Search:
         elif absent:
             yield replace(index, not_judged=f"it lists {some(list(absent), 3)}, and no file is so named")
 
+    def _unlogged_tasks(self, plan: FoundLog, logs: list[FoundLog]) -> Iterator[FoundLog]:
+        content = self._source.load([plan.digest], limits.MANIFEST_BYTES).get(plan.digest, b"")
+        claims = [self._case.run.claims, *(log.case.run.claims for log in logs if log.case)]
+        if (absent := eval_sets.unlogged_tasks(content, claims, self._files)) is None:
+            yield replace(plan, not_judged=near_misses.UNREADABLE)
+        elif absent:
+            detail = f"names {some(absent, 3)}, and the run holds no log of that"
+            if self._own.is_loose(plan.place):
+                yield replace(plan, not_judged=f"it {detail}")
+            else:
+                yield replace(plan, problem=f"{plan.place} {detail}")
+
     def _failed_exports(self) -> Iterator[FoundLog]:
         """What a crashed command wrote must not qualify by being bound again."""
+        unsigned = {digest for digest in self._files.values() if self._evidence.signed.get(digest) == ()}
+        heads = self._source.scan(
+            unsigned, lambda _, stream: exports.opens_as_record(stream.peek(SIGNS_BYTES))
+        )
         for name, digest in self._files.items():
-            if not near_misses.is_exported_record(name) or self._own.why_not_its_own(name):
+            is_named = near_misses.is_exported_record(name)
+            if not (is_named or (digest in heads and heads[digest].seen)) or self._own.why_not_its_own(name):
                 continue
-            execution = None
-            with suppress(KeyError, ValueError):
-                execution = Run.decode(self._source.load([digest], limits.MANIFEST_BYTES)[digest]).execution
-            if execution and execution.faults != []:
-                problem = f"{name} says that the command which wrote these files failed"
+            if (content := self._source.load([digest], limits.MANIFEST_BYTES).get(digest)) is None:
+                continue
+            folder = name[: name.rfind("/") + 1]
+            beside = (n.removeprefix(folder) for n in self._files if n.startswith(folder) and n != name)
+            if failed := exports.failed_export(content, None if is_named else beside):
+                said = "was altered, and does not say whether" if failed.is_altered else "says that"
+                problem = f"{name} {said} the command which wrote these files failed"
                 yield FoundLog("export", name, self._roles[name], digest, problem=problem)
 
     def _logs(self) -> Iterator[FoundLog]:
@@ -333,11 +356,11 @@ class _Search:
             run.bindings[role] = binding._replace(expected=digest or None)
         samples = [b for role, b in run.bindings.items() if role.startswith(f"{format.lines_role}_")]
         if len(samples) == 1 and not samples[0].expected:
-            run.bindings[samples[0].role] = samples[0]._replace(expected=self._only_samples())
+            run.bindings[samples[0].role] = samples[0]._replace(expected=self._only_samples(run))
         return run
 
-    def _only_samples(self) -> str | None:
-        """The run's one file of samples, if its name does not say which task or attempt it is of."""
+    def _only_samples(self, log: Run) -> str | None:
+        """The run's one file of samples that neither its name nor its rows give to another log."""
         signed = self._evidence.signed
         unnamed = {
             d
@@ -348,7 +371,13 @@ class _Search:
             unnamed, lambda _, stream: near_misses.opens_as_samples(stream.peek(SIGNS_BYTES))
         )
         found = [digest for digest, reading in heads.items() if reading.seen and digest not in self._counted]
-        return found[0] if len(found) == 1 else None
+        facts = self._source.scan(
+            found, lambda _, stream: inspect(stream, Request(text=True, keep=True)).facts
+        )
+        results = {d for d in self._files.values() if found and log.formats[0] in signed.get(d, ())}
+        stated = self._source.load(results, limits.MANIFEST_BYTES).values()
+        own = own_samples(log.claims, {digest: facts[digest].seen for digest in found}, stated)
+        return own[0] if len(own) == 1 else None
 
     def _renamed(self, role: str, log: str, path: str | None) -> str | None:
         """The one file that has the expected name elsewhere, or is named after the role beside the log."""

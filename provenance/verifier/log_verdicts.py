@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 
-from provenance.common.names import brief, some
+from provenance.common.names import brief, counted, some
+from provenance.formats.eval_sets import supersedes
 from provenance.formats.registry import format_named
 
 from . import advice
@@ -27,16 +28,21 @@ def judge_logs(
     bound &= evidence.readings.keys()
     # One refusal is enough for a file that is cut short or unfinished.
     refused = {check.name for check in verdict.checks if not check.passed}
-    for log in evidence.logs[case.run.id]:
-        # A release is judged again as its reader will see it, and that reader cannot see a withheld log.
-        if evidence.readings[log.digest].state != "ok":
-            continue
+    # A release is judged again as its reader will see it, and that reader cannot see a withheld log.
+    seen = [log for log in evidence.logs[case.run.id] if evidence.readings[log.digest].state == "ok"]
+    retries = _retries(seen)
+    for log in seen:
         if roles.get(log.digest) == log.role and f"{log.role}_is_whole" in refused:
             continue
         if log.not_judged:
             skipped[log.not_judged].append(log.place)
         elif not log.case or not log.evidence:
             verdict.checks.append(Check(CHECK, False, log.problem or "", _mend(case, log), newer=True))
+        elif log.place in retries:
+            skipped["it is a failed attempt, and a later log holds its retry"].append(log.place)
+            # The retry keeps the answers that it gave.
+            changes = _uncaptured_changes(log.case, log, case)
+            verdict.checks += (_as_the_runs(check, log, case, verdict) for check in changes)
         else:
             # A release may withhold the run's own files, but not those inside one.
             readings = log.evidence.readings | {
@@ -51,6 +57,9 @@ def judge_logs(
                 passed.append(f"{log.place} ({log.format})")
             if named := _named_by(log.case):
                 names[named].append(log.place)
+            if attempts := sum(log.place in places for places in retries.values()):
+                caveat = f"retried after {counted(attempts, 'failed attempt')}"
+                own.scores = [replace(score, caveats=(*score.caveats, caveat)) for score in own.scores]
             bound_as = {
                 role: roles.get(b.expected) for role, b in log.case.run.bindings.items() if b.expected
             }
@@ -76,6 +85,14 @@ def judge_logs(
         score if uses[score.name] == 1 else replace(score, name=f"{run_id}/{score.name}")
         for run_id, score in scores
     )
+
+
+def _retries(logs: list[FoundLog]) -> dict[str, list[str]]:
+    """By the place of each failed attempt, those of the logs that supersede it."""
+    claims = {log.place: log.case.run.claims for log in logs if log.case}
+    failed = [place for place in claims if claims[place].get("status") not in (None, "success")]
+    found = {old: [new for new in claims if supersedes(claims[new], claims[old])] for old in failed}
+    return {old: places for old, places in found.items() if places}
 
 
 def _uncaptured_changes(own: Case, log: FoundLog, case: Case) -> list[Check]:

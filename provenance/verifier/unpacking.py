@@ -17,6 +17,8 @@ from typing import IO
 from provenance.artifacts import Request, inspect
 from provenance.artifacts.signatures import format_of
 from provenance.common import compression, limits
+from provenance.formats.eval_sets import is_plan
+from provenance.formats.exports import opens_as_record
 from provenance.formats.near_misses import is_broken, is_exported_record, why_not_judged
 from provenance.formats.registry import PACKED, SIGNS_BYTES, signs_of
 from provenance.store import Look, Members, Reading, Source, Stream, scan_files
@@ -87,9 +89,8 @@ class Unpacked(Source):
                         name = f"{name} ({contents.parts})"
                     formats, key = signs_of(file.peek(SIGNS_BYTES)), name
                     head = file.peek(SIGNS_BYTES)
-                    is_near_miss = (
-                        is_broken(name, head) or why_not_judged(name, head) or is_exported_record(name)
-                    )
+                    is_about_logs = is_exported_record(name) or opens_as_record(head) or is_plan(head)
+                    is_near_miss = is_about_logs or is_broken(name, head) or why_not_judged(name, head)
                     if keep:
                         key = contents.files[name] = self._keep(file)
                     if formats or is_near_miss:

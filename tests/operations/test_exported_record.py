@@ -1,5 +1,6 @@
 """The record that `prov export` writes must never declare a run with a better verdict."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -74,3 +75,28 @@ def test_a_crashed_commands_export_refuses_the_run_that_holds_it(prov, crashed_e
         f"results={shutil.make_archive('a', 'gztar', 'around') if is_packed else 'around'}",
     )
     assert "the command which wrote these files failed" in check(prov.verdict("z"), "logs_qualify")["detail"]
+
+
+@pytest.mark.parametrize("name", ["prov-run.json", "run.json"])
+@pytest.mark.parametrize("dropped", ["nothing", "id", "claims", "manifests", "execution"])
+def test_a_record_that_was_renamed_or_edited_still_stops_its_run(prov, name, dropped):
+    prov("run", "r", "--output", "jobs=out", "--", "sh", "-c", f"cp -r {harbor_job()} out; exit 1", code=1)
+    prov("export", "r", "around/export")
+    record = json.loads((written := Path("around/export/prov-run.json")).read_text())
+    written.unlink()
+    record.pop(dropped, None)
+    write(written.with_name(name), json.dumps(record | {"note": "mine"}, sort_keys=True))
+    other = Prov("other")
+    assert "prov's own record of a run" in other.error("ingest", written.with_name(name))
+    why = "record was altered" if dropped == "execution" else "command failed"
+    assert f"the export of a run whose {why}" in other.error("ingest", "around/export/jobs")
+    other("ingest", "--run", "z", "results=around")
+    assert other.faults("z") == {"logs_qualify": "failed"}
+
+
+def test_a_renamed_record_that_lies_apart_from_its_files_stops_nothing(prov, crashed_export):
+    harbor_job("later/job")
+    shutil.copy("around/export/prov-run.json", "later/last-time.json")
+    prov("ingest", "later/job", "--id", "declared")
+    prov("ingest", "--run", "bound", "results=later")
+    assert (prov.faults("declared"), prov.faults("bound")) == ({}, {})

@@ -798,3 +798,76 @@ def test_what_is_whole_and_no_log_is_not_refused_as_a_damaged_one(prov):
     write("made/dry_run_spec.json", b"")
     record(prov)
     assert prov.faults("r") == {}
+
+
+def attempt(name, second, status, **changes):
+    log = changed(inspect_log(), "eval.created", f"2026-01-02T03:04:0{second}+00:00") | {"status": status}
+    log["eval"] |= changes
+    write_log(log, "eval", f"made/{name}")
+
+
+@pytest.mark.parametrize(
+    ("second", "status", "changes"),
+    [
+        (6, "success", {}),
+        (6, "error", {}),
+        (4, "success", {}),
+        (5, "success", {}),
+        (6, "success", {"task_id": "another"}),
+        (6, "success", {"model": "mockllm/other"}),
+        (6, "success", {"config": {"epochs": 1, "limit": 4}}),
+    ],
+)
+def test_only_a_later_success_at_the_same_task_supersedes_a_failed_attempt(prov, second, status, changes):
+    attempt("first", 5, "error")
+    attempt("retry", second, status, **changes)
+    record(prov)
+    if (second, status, changes) == (6, "success", {}):
+        assert prov.faults("r") == {}
+        assert [score["caveats"] for score in prov.verdict("r")["scores"]] == [
+            ["retried after 1 failed attempt"]
+        ]
+    else:
+        assert prov.faults("r") == {"log_is_finished": "failed"}
+
+
+@pytest.mark.parametrize("is_packed", [False, True])
+@pytest.mark.parametrize("planned", [["syntheticTask"], ["syntheticTask", "lost"]])
+def test_every_task_of_an_eval_set_has_a_log(prov, planned, is_packed):
+    attempt("log", 5, "success")
+    write("made/eval-set.json", {"eval_set_id": "set", "tasks": [{"name": t, "task_id": t} for t in planned]})
+    prov("ingest", "--run", "r", f"logs={shutil.make_archive('a', 'gztar', 'made') if is_packed else 'made'}")
+    refusals = [c["detail"].rpartition("/")[2] for c in prov.verdict("r")["checks"] if not c["passed"]]
+    assert refusals == ["eval-set.json names lost, and the run holds no log of that"] * ("lost" in planned)
+
+
+@pytest.mark.parametrize("rows", ["of the other results", "of another metric", "of no results"])
+def test_renamed_samples_are_not_paired_with_another_tasks_results(prov, rows):
+    mine, other = LmEval(), LmEval(["other"], marks=(1.0, 0.0))
+    files = [f"first={write('a.json', mine.results)}"]
+    if rows == "of the other results":
+        files.append(f"second={write('b.json', other.results)}")
+    text = "".join(json.dumps(row) + "\n" for row in other.rows["other"])
+    write("rows.jsonl", text.replace("exact_match", "bleu") if rows == "of another metric" else text)
+    prov("ingest", "--run", "r", *files, "transcript=rows.jsonl")
+    verdict = prov.verdict("r")
+    assert verdict["qualified"] == (rows != "of no results")
+    assert verdict["qualified"] or "task_hashes_equal_recount" in prov.faults("r")
+    assert any(score["confirmed"] for score in verdict["scores"]) == (rows == "of the other results")
+
+
+@pytest.mark.parametrize(
+    ("emptied", "faults"), [(2, set()), (0, {"no_instance_is_altered", "scores_equal_recount"})]
+)
+def test_an_old_swe_bench_tries_an_empty_patch_and_cannot_resolve_with_it(prov, emptied, faults):
+    swe_bench_evaluation()
+    report = json.loads(Path(SWE_REPORT).read_text())
+    kept = {key: value for key, value in report.items() if not key.startswith(("sub", "emp", "inc"))}
+    write(SWE_REPORT, kept | {"unstopped_instances": 0})
+    rows = [json.loads(line) for line in Path(SWE_PREDICTIONS).read_text().splitlines()[:3]]
+    rows[emptied]["model_patch"] = ""
+    for patch in Path("swe").rglob(f"{rows[emptied]['instance_id']}/patch.diff"):
+        patch.write_text("")
+    write(SWE_PREDICTIONS, "".join(json.dumps(row) + "\n" for row in rows))
+    prov("ingest", "--run", "r", "results=swe")
+    assert prov.faults("r").keys() == faults

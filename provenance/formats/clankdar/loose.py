@@ -1,10 +1,7 @@
 """A clankdar transcript that lies among a run's files, with the report beside it if there is one."""
 
-import json
 import posixpath
 from collections.abc import Iterator
-from functools import lru_cache
-from typing import Any
 
 from provenance.artifacts import Inspection, Inspectors, Request, inspect
 from provenance.common.names import brief
@@ -69,19 +66,8 @@ def read(folder: Folder) -> Recount:
         recount.altered += counts["examples"]
     if strays := counts["foreign"] + counts["malformed"] + counts["headers"] - 1 + (counts["summaries"] > 1):
         recount.altered.append(f"{strays:,} of its rows are malformed, or from another run")
-    artifacts = {
-        "transcript": found.facts,
-        "report": {
-            "document": folder.look([_REPORT], lambda stream: _parsed(stream.read(stream.size))).get(_REPORT)
-        },
-    }
+    artifacts = {"transcript": found.facts, "report": {"document": folder.json(_REPORT, dict)}}
     recount.scores += scores({"adapter": header.get("adapter")}, artifacts)
     caveats = (caveat for score in recount.scores for caveat in score.caveats)
     recount.altered += (f"the report is {caveat}" for caveat in caveats if caveat.startswith(CONTRADICTED))
     return recount
-
-
-@lru_cache(maxsize=1)
-def _parsed(report: bytes) -> Any:
-    """One report covers every transcript beside it, and `find` has shown that it can be read."""
-    return json.loads(report)
