@@ -1,8 +1,7 @@
 """Comparing a release with its predecessor. Nothing that was published may change or go without a reason."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
@@ -11,25 +10,20 @@ from provenance.common.arguments import StrPath
 from provenance.common.names import some
 from provenance.model.claims import model_digest, model_name
 from provenance.model.entries import (
-    Declared,
     Excluded,
-    Executable,
     Noted,
-    Pinned,
     Reinstated,
-    Remarked,
     Reviewed,
     Submitted,
     Unreadable,
     ids,
     of_kind,
 )
-from provenance.model.history import History, group_prose, load_records
+from provenance.model.history import History, group_prose
 from provenance.model.lookup import unexplained_additions
 from provenance.model.merging import changes_of_meaning, gains_model_name, lacks, merge
 from provenance.model.records import Run
-from provenance.store import LedgerView, MemoryLedger, RefusedError, Source
-from provenance.verifier import Policy
+from provenance.store import LedgerView, MemoryLedger, RefusedError
 from provenance.verifier.listings import bound_only_as_files
 
 from .bundle import Bundle, Contents
@@ -46,74 +40,14 @@ from .changes import (
 )
 from .logged_models import named_by_new_logs
 from .opening import open_bundle
+from .published import Published
 from .remarks import added_to_history, published_otherwise, remarked
-from .strictness import Judged, weaker_policies
+from .strictness import weaker_policies
 
 GAINED = "has gained"
 RENAMED = "binds new files of a log that names its model"
 _LOST_EXCLUSION = "was excluded in the previous release, and that is gone from its history."
 _NEWER = "a newer check than those of prov 0.1.0"
-_LASTING = (Declared, Pinned, Noted, Remarked, Executable, Submitted, Reviewed, Unreadable)
-
-
-@dataclass
-class Published:
-    """What a release says, whether it is read from a bundle or is about to be written."""
-
-    ledger: LedgerView
-    source: Source
-    states: Mapping[str, str]
-    """By run id, as the publisher gives them."""
-    policies: Mapping[str, Policy]
-    withdrawn: Mapping[str, str]
-    """By run id, the reason."""
-    withdrawals: LedgerView
-    """The exclusions and reinstatements of the withdrawn runs."""
-    once_published: Mapping[str, set[str]]
-    """By withdrawn run, the ids of the entries that it must have if it returns. 0.1.0 gave none."""
-    withheld: Collection[str]
-    external: Mapping[str, str]
-
-    @classmethod
-    def of(cls, bundle: Bundle, contents: Contents) -> "Published":
-        states = {run_id: run["state"] for run_id, run in contents.runs.items()}
-        policies = {run_id: bundle.policy(run["policy"]) for run_id, run in contents.runs.items()}
-        withdrawn = contents.withdrawn, contents.withdrawals, contents.once_published
-        left_out = contents.source.withheld, contents.external
-        return cls(contents.ledger, contents.source, states, policies, *withdrawn, *left_out)
-
-    @cached_property
-    def left_out(self) -> dict[str, str]:
-        """By digest, where each file is that the release does not hold."""
-        return dict.fromkeys(self.withheld, "withheld") | {d: f"at {url}" for d, url in self.external.items()}
-
-    @cached_property
-    def histories(self) -> dict[str, History]:
-        return {run_id: History(self.ledger, run_id) for run_id in sorted(self.states)}
-
-    @cached_property
-    def groups(self) -> set[str | None]:
-        return {history.group for history in self.histories.values()}
-
-    @cached_property
-    def records(self) -> dict[str, Run]:
-        """By entry id, the current records that can be read."""
-        return load_records(self.source, (v for history in self.histories.values() for v in history.current))
-
-    def current(self, run_id: str) -> list[Run]:
-        return [self.records[v.id] for v in self.histories[run_id].current if v.id in self.records]
-
-    def lasting_entries(self, run_id: str) -> set[str] | None:
-        """The ids of what a run may not lose by being withdrawn, if the release tells."""
-        if run_id not in self.states:
-            return self.once_published.get(run_id)
-        return {entry.id for entry in self.histories[run_id].typed if isinstance(entry, _LASTING)}
-
-    def judged(self) -> list[Judged]:
-        return [
-            Judged((self.current(run_id) or [Run(run_id, history.group)])[-1], self.policies[run_id])
-            for run_id, history in self.histories.items()
-        ]
 
 
 def compare_with_previous(

@@ -1,7 +1,6 @@
 """What is new about a run since the previous release, though neither its state nor a value has changed."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from provenance.model.entries import (
     SOURCE,
@@ -23,8 +22,7 @@ from provenance.store import in_order
 from provenance.verifier import Policy
 from provenance.verifier.policy import built_in_names, label_of
 
-if TYPE_CHECKING:
-    from .comparing import Published
+from .published import Published
 
 
 def remarked(history: History, records: list[Run]) -> set[str]:
@@ -32,7 +30,7 @@ def remarked(history: History, records: list[Run]) -> set[str]:
     return {remark.text for remark in history.of_kind(Remarked) if remark.digest in bound}
 
 
-def added_to_history(before: "Published", after: "Published", run_id: str) -> list[str]:
+def added_to_history(before: Published, after: Published, run_id: str) -> list[str]:
     earlier, later, records = before.histories[run_id], after.histories[run_id], after.current(run_id)
     notes = [note.text for note in in_order(later.of_kind(Noted), by_time=False) if not earlier.holds([note])]
     said = set(_new_entries(earlier, later))
@@ -43,7 +41,7 @@ def added_to_history(before: "Published", after: "Published", run_id: str) -> li
     return notes + sorted(remarked(later, records) - remarked(earlier, records)) + sorted(said)
 
 
-def published_otherwise(before: "Published", after: "Published", run_id: str) -> list[str]:
+def published_otherwise(before: Published, after: Published, run_id: str) -> list[str]:
     said = set(_other_policy(before.policies[run_id], after.policies[run_id]))
     for old, new in _latest_records(before, after, run_id):
         manifests = {m.digest: m.name for m in new.manifests if m in old.manifests}
@@ -55,7 +53,7 @@ def published_otherwise(before: "Published", after: "Published", run_id: str) ->
     return sorted(said)
 
 
-def _latest_records(before: "Published", after: "Published", run_id: str) -> Iterator[tuple[Run, Run]]:
+def _latest_records(before: Published, after: Published, run_id: str) -> Iterator[tuple[Run, Run]]:
     """One pair, or none if a release has no record of the run."""
     return zip(before.current(run_id)[-1:], after.current(run_id)[-1:], strict=False)
 
@@ -86,7 +84,7 @@ def _other_policy(old: Policy, new: Policy) -> Iterator[str]:
         yield f"judged under the policy {label_of(new)}, and was under {label_of(old)}"
 
 
-def _moved_files(before: "Published", after: "Published", names: dict[str, str]) -> Iterator[str]:
+def _moved_files(before: Published, after: Published, names: dict[str, str]) -> Iterator[str]:
     """Those that one release holds and the other does not, or finds elsewhere. `names` is by digest."""
     if not (before.left_out or after.left_out):
         return

@@ -27,9 +27,9 @@ from provenance.page.model import Page
 from provenance.release import layout
 from provenance.release.changes import ReleaseChanges
 from provenance.release.checking import Checking, checked
-from provenance.release.comparing import Published
 from provenance.release.created import Release, RunsRefusedError
 from provenance.release.declared import declared_by, read_manifests
+from provenance.release.published import Published
 from provenance.release.strictness import Judged, groups_without_policy, overridden
 from provenance.store import (
     Entry,

@@ -15,8 +15,9 @@ from provenance.model.history import History, load_json
 from provenance.model.lookup import has_had_release, releases
 from provenance.release.bundle import Bundle
 from provenance.release.changes import ReleaseChanges
-from provenance.release.comparing import GAINED, RENAMED, Published, compare
+from provenance.release.comparing import GAINED, RENAMED, compare
 from provenance.release.opening import open_bundle
+from provenance.release.published import Published
 from provenance.store import Entry, LedgerView, MemoryLedger, RefusedError, Session
 
 _PROBLEMS_SHOWN = 20
