@@ -1,5 +1,6 @@
 """Inspectors: recognise an artifact by its content, and return a few facts and what is wrong with it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -43,18 +44,17 @@ def _unsigned(head: bytes, stream: Stream, request: Request, inspectors: Sequenc
     if head == bytes(len(head)):
         return Inspection("other", looks_like=stand_ins.ZEROS if stand_ins.is_all_zeros(stream) else None)
     looks_like = stand_ins.resemblance(head, is_whole=len(head) == stream.size)
-    found = Inspection(
-        "empty" if len(head) == stream.size and not head.strip(b" \t\r\n") else "other", looks_like=looks_like
-    )
-    if looks_like == stand_ins.CHECKSUMS or head.startswith(b"#EXTM3U"):
-        from .checksum_lists import names_in
+    if not re.match(rb'\{\s*"|\w+\Z', head):  # Neither JSON nor a lone word has a hint.
+        from .hints import hinted
 
-        found = replace(found, lists=names_in(stream))
+        if found := hinted(head, stream, looks_like):
+            return found
     if request.text:
         from . import text
 
-        return replace(text.inspect(stream, request, inspectors), looks_like=looks_like, lists=found.lists)
-    return found
+        return replace(text.inspect(stream, request, inspectors), looks_like=looks_like)
+    is_blank = len(head) == stream.size and not head.strip(b" \t\r\n")
+    return Inspection("empty" if is_blank else "other", looks_like=looks_like)
 
 
 def summarise(inspection: Inspection) -> str:

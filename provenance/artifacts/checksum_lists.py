@@ -18,7 +18,7 @@ _HEAD = re.compile(rf"Algorithm\s+Hash\s+Path|-+BEGIN PGP SIGNED MESSAGE-+\s+Has
 # Eight or sixteen digits with no letter are more likely a number than a CRC or an xxHash.
 _DIGEST = re.compile(rf"{_HEX}|(?:XXH3_)?(?=\d*[a-fA-F])(?:[0-9a-fA-F]{{8}}){{1,2}}")
 _SUMMED = re.compile(rf"{_HEX} [ *](.+)")
-_SEGMENT = re.compile(r"(?!#|/|\w+:)([^?]+)(?:\?.*)?")
+_SEGMENT = re.compile(r'(?:#EXT-X-MAP:URI=")?(?!#|/|\w+:)([^?"]+)(?:[?"].*)?')
 _FILE_NAME = re.compile(r"[^=]+\.[A-Za-z]\w*")
 _JSON_WORD = re.compile(
     rf"(?i)(?:sha\d+:)?{_HEX}|(?:(?:files?|paths?|names?|size|sha-?\d+|md5|hash(?:es)?|digest|bytes|checksums?)_?){{1,2}}"
@@ -37,8 +37,12 @@ def is_checksum_list(text: str, is_whole: bool) -> bool:
 
 
 def names_in(stream: Stream) -> tuple[str, ...]:
-    """The paths in the output of `sha256sum` or `md5sum`, or the segments of an HLS playlist."""
+    """The paths in the output of `sha256sum` or `md5sum`, or the segments of an HLS or DASH stream."""
     head = stream.peek(_NAMES_BYTES)
+    if head.startswith(b"<"):
+        from .playlists import dash_names
+
+        return dash_names(head)
     lines = head.decode("utf-8-sig", errors="replace").splitlines()[
         : None if len(head) < _NAMES_BYTES else -1
     ]

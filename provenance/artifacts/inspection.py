@@ -53,6 +53,9 @@ class Inspection:
     """Why a file with no problem may still be cut."""
     looks_like: str | None = None
     """One of the descriptions in `stand_ins`, for text and for zeros."""
+    hint: str | None = None
+    cut: str | None = None
+    """What `hints` takes content that is `other` for, and its problem if it is that."""
     is_compression_broken: bool = False
     """Whether the problem lies in the compression or a tar in it, and not in the text that is compressed."""
     is_newer: bool = False

@@ -17,12 +17,17 @@ _CONTAINERS = {"moov", "moov/mvex", "moof", "moof/traf", "moov/trak", "moov/trak
 _CONTAINERS |= {"moov/trak/mdia/minf", "moov/trak/mdia/minf/stbl"}
 _IMAGE_BRANDS = {b"mif1", b"mif2", b"msf1", b"miaf", b"heic", b"heix", b"avif", b"avis", b"crx "}
 _TABLES = "moov/trak/mdia/minf/stbl/"
+ONLY_A_HEADER = (
+    "is an MP4 header with no frames: it is cut short, or it is the initialisation segment of a "
+    "DASH or HLS stream, which counts only in a folder with a playlist and all the segments that this names"
+)
+ONLY_A_HEADER_OF_SOUND = ONLY_A_HEADER.replace("no frames", "no video track and no sound yet")
 
 
 def is_movie(head: bytes) -> bool:
-    """HEIC and AVIF images begin as an MP4 does."""
+    """HEIC and AVIF images begin as an MP4 does. An animated AVIF is one."""
     starts = range(8, min(64, int.from_bytes(head[:4])), 4)
-    return _IMAGE_BRANDS.isdisjoint(head[start : start + 4] for start in starts)
+    return head[8:12] == b"avis" or _IMAGE_BRANDS.isdisjoint(head[start : start + 4] for start in starts)
 
 
 def read(stream: Stream) -> dict[str, Any]:
@@ -148,10 +153,7 @@ class _Movie:
         if "moov" not in self._seen:
             raise MalformedError("is an unfinished MP4: it has no index (moov box), so it cannot be played")
         if "moov/mvex" in self._seen and self._seen.isdisjoint(("moof", "mdat")):
-            raise MalformedError(
-                "is an MP4 header with no frames: it is cut short, or it is the initialisation segment of a "
-                "DASH or HLS stream, which counts only when joined with its other segments into one file"
-            )
+            raise MalformedError(ONLY_A_HEADER if self._video else ONLY_A_HEADER_OF_SOUND)
         if "mdat" not in self._seen or self._fragment_awaits_data:
             raise MalformedError("is cut short: an index has no media data (mdat box) after it")
         if not any(track.samples for track in self._tracks.values()):
@@ -243,7 +245,7 @@ class _Movie:
         self._track.timescale, self._track.duration = _clock(body)
 
     def hdlr(self, body: bytes) -> None:
-        self._track.is_video = body[8:12] == b"vide"
+        self._track.is_video = body[8:12] in (b"vide", b"pict")
 
     def stsd(self, body: bytes) -> None:
         if len(body) >= 44:

@@ -8,6 +8,7 @@ from provenance.common import limits
 from provenance.store import Stream
 
 from .ends import surplus
+from .layers import layers
 from .reading import MalformedError, require, take
 
 _PICKLE, _STORAGE = "its pickle", "a tensor's storage"
@@ -28,6 +29,7 @@ class Pickled(NamedTuple):
     keys: dict[str, str]
     """The class of each storage, by its key."""
     has_arrays: bool
+    layers: dict[str, Any]
 
 
 class _TooLargeError(Exception):
@@ -40,7 +42,7 @@ def read(stream: Stream) -> dict[str, Any]:
     try:
         for _ in ("magic number", "version", "system"):
             list(_texts(stream))
-        types = _storages(stream).keys
+        types, _, held = _storages(stream)
         keys = [text for text in _texts(stream) if text is not None]
     except _TooLargeError:
         return {"uncertainty": "its pickle is too large to follow"}
@@ -54,7 +56,7 @@ def read(stream: Stream) -> dict[str, Any]:
         require(stream, size, _STORAGE)
         tensors += size > 0
         stream.skip(size)
-    return {"tensors": tensors, **surplus(stream.size, stream.position)}
+    return {"tensors": tensors, **held, **surplus(stream.size, stream.position)}
 
 
 def pickled(stream: Stream) -> Pickled | None:
@@ -69,15 +71,16 @@ def _storages(stream: Stream) -> Pickled:
     """The pickle refers to each storage as ("storage", its class, its key, its device, ...)."""
     types: dict[str, str] = {}
     recent: list[str] = []
-    has_arrays = False
+    dotted: set[str] = set()
     for text in _texts(stream):
         if text is not None:
             recent = [*recent[-3:], text]
-            has_arrays |= text.startswith("numpy")
+            if "." in text or text.startswith("numpy"):
+                dotted.add(text)
         elif len(recent) == 4:
             _, kind, key, _ = recent
             types |= {key: kind.rpartition(" ")[2]} if kind.endswith("Storage") else {}
-    return Pickled(types, has_arrays)
+    return Pickled(types, any(text.startswith("numpy") for text in dotted), layers(dotted))
 
 
 def _texts(stream: Stream) -> Iterator[str | None]:

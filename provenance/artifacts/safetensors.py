@@ -10,6 +10,7 @@ from typing import Any, TypeGuard
 from provenance.common import limits
 from provenance.store import Stream
 
+from .layers import layers
 from .reading import MalformedError, cut_short, quoted, require, take
 
 _HEADER = "its safetensors header"
@@ -47,6 +48,7 @@ def read(stream: Stream) -> dict[str, Any]:
         "parameters": weights.total(),
         "tensors": len(tensors),
         "names": names_digest(tensors),
+        **layers(tensors),
     }
 
 

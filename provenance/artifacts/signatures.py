@@ -55,7 +55,7 @@ _MP4 = rb"\0\0..ftyp|\0...moov\0\0..mvhd|(?:\0\0\0\x08(?:wide|free).|[\0-\x08]).
 _JOBLIB = rb"ZF0x[\w ]{17,18}x|x[\x01\x5e\x9c\xda]"
 _LZMA = rb"\x5d\0\0(?:[\x01\x04\x08\x10\x20\x40\x80]\0|\0[\1\2\4])(?:\xff{8}|(?!\0{8}).{5}\0{3})\0"
 # A file, or a stream, which begins with the length of a FlatBuffer and the places of its table and fields.
-_ARROW = rb"ARROW1\0\0|\xff{4}.{3}\0[\x10\x14]\0{3}\0{0,6}[\x0a\x0c]\0[\x0c-\x18]\0"
+_ARROW = rb"ARROW1\0\0|FEA1(?=.*\0)|\xff{4}.{3}\0[\x10\x14]\0{3}\0{0,6}[\x0a\x0c]\0[\x0c-\x18]\0"
 _ARROW += rb"|\xff{4}.{3}\0\x04\0{3}.\xff{3}"  # Polars puts the table before its fields.
 # HDF5 may follow a block of the user's own, as in MATLAB's files.
 _HDF5 = rb"(?:|.{512}|.{1024}|.{2048})" + HDF5_MAGIC

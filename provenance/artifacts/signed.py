@@ -136,7 +136,9 @@ def _large_tar(stream: Stream, compression: str, request: Request, look: Look) -
 
 
 def _read(name: str, stream: Stream, look: Look | None = None) -> Inspection:
-    was_checked = name in _CHECKED_BY_0_1 and (name != "mp4" or stream.peek(8).endswith(b"ftyp"))
+    was_checked = name in _CHECKED_BY_0_1 and (
+        name != "mp4" or bool(re.match(rb"(?s).{4}ftyp(?!avis)", stream.peek(12)))
+    )
     kind = signatures.FILE_TYPES[name]
     zeros = None if name in _UNPACKED else Zeros(stream, VIDEO_ZEROS if name in _CODED else BLOCK)
     try:

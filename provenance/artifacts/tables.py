@@ -88,6 +88,10 @@ def _thrift(data: io.BytesIO, kind: int) -> Any:
 def read_arrow(stream: Stream) -> dict[str, Any]:
     if stream.peek(4) == _CONTINUATION:
         return _arrow_stream(stream)
+    if stream.peek(4) == b"FEA1":
+        if not last_bytes(stream).endswith(b"\0FEA1"):
+            raise lacks("a Feather footer")
+        return {}
     if stream.size < 18 or not (tail := last_bytes(stream, _FOOTER_BYTES)).endswith(b"ARROW1"):
         raise lacks("an Arrow footer")
     length = int.from_bytes(tail[-10:-6], "little")

@@ -1,4 +1,4 @@
-"""ZIP, and PyTorch's checkpoints in it. Of a large one, only the index and a checkpoint's pickle are read."""
+"""ZIP, and PyTorch's checkpoints in it. Of a large one, only the index is read, unless it is a checkpoint."""
 
 import io
 import re
@@ -17,12 +17,15 @@ from .ends import TAIL_BYTES, lacks, last_bytes, surplus
 from .hub_cache import as_snapshots
 from .inside import Look, in_zip
 from .reading import MalformedError
+from .zip_checksums import Checksums
 
 _END = struct.Struct("<12xIIH")
 _ZIP64_LOCATOR = struct.Struct("<8xQ4x")
 _ZIP64_END = struct.Struct("<4xQ28xQQ")
 # The header of a member that is not compressed, up to the lengths of its name and its extra field.
 _STORED_MEMBER = re.compile(rb"PK\x03\x04.{4}\0\0.{16}(..)(..)([^/\0]+/)data\.pkl", re.DOTALL)
+# PyTorch's own writer stores its first member, and sets no date.
+_UNDATED = re.compile(rb"PK\x03\x04..\x08.\0{6}", re.DOTALL)
 _NPZ = re.compile(rb"PK\x03\x04.{26}[^/\0]+\.npy", re.DOTALL)
 _NAME_START, _ENTRY_BYTES, _LONG_ENTRY_BYTES = 30, 100, 300
 _TORCH_EXTRAS = {"version", "byteorder", ".format_version", ".storage_alignment", ".data/serialization_id"}
@@ -30,6 +33,14 @@ _TORCH_EXTRAS = {"version", "byteorder", ".format_version", ".storage_alignment"
 
 def read(stream: Stream, look: Look | None = None) -> dict[str, Any]:
     """PyTorch checkpoints, `.npz` and `.keras` files are ZIPs."""
+    if not (_UNDATED.match(head := stream.peek(1024)) or _STORED_MEMBER.match(head)):
+        return _read(stream, look)
+    checksums = Checksums(stream)
+    facts = _read(checksums.stream, look)
+    return checksums.facts() | facts
+
+
+def _read(stream: Stream, look: Look | None) -> dict[str, Any]:
     folder, pickled = _checkpoint(stream)
     if look and not folder and stream.size <= limits.COPIED_ZIP_BYTES and not _NPZ.match(stream.peek(512)):
         with tempfile.SpooledTemporaryFile(limits.LISTED_ARCHIVE_BYTES) as copy:
@@ -61,6 +72,7 @@ def _index(tail: bytes, size: int, folder: str, pickled: pytorch.Pickled | None)
             members = as_snapshots(
                 f.filename for f in files if has_content(f.filename, f.file_size, is_large)
             )
+            facts |= pickled.layers if pickled else {}
             return {"members": members, **facts, **_torch_facts(files, pickled, size)}
     if folder == "archive/" and tail[-_END.size :].startswith(b"PK\x05\x06"):
         return {"uncertainty": "it is a series of ZIPs, as torch.distributed writes, and has no end mark"}

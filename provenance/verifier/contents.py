@@ -36,6 +36,10 @@ def check_contents(case: Case, evidence: Evidence, verdict: Verdict) -> None:
         if result.status != "ok" or result.kind == "commit" or not result.expected:
             continue
         own = list(files_of(role := result.role, result.expected, case, evidence))
+        if own and own[0].tree and sort_of(role) == "video":
+            from .gaps import with_streams
+
+            own = with_streams(own)
         files += own
         checked = [file for file in own if _is_checked(file)]
         if refusal := _refusal(role, own, checked, case):
@@ -101,12 +105,9 @@ def _may_be_one_of_several(file: File) -> bool:
         return True
     if file.inspection.format == "other" and re.fullmatch(r"\D*\.bin", file.name):
         return False
-    is_part = (
-        re.search(r"of[-_]?[\d?]|-of-", file.name)
-        or file.inspection.format in _MAY_BE_WEIGHTS
-        or describes_a_model(file.name)
-    )
-    return bool(is_part) or "model" in (sort_of(file.role), _SORT_OF_FORMAT.get(file.inspection.format))
+    is_part = re.search(r"of[-_]?[\d?]|-of-", file.name) or describes_a_model(file.name)
+    sorts = (sort_of(file.role), _SORT_OF_FORMAT.get(file.inspection.format))
+    return bool(is_part) or file.inspection.format in _MAY_BE_WEIGHTS or "model" in sorts
 
 
 def _refusal(role: str, files: list[File], checked: list[File], case: Case) -> Check | None:
@@ -128,9 +129,8 @@ def _broken_promises(role: str, files: list[File]) -> list[str]:
 
 
 def _problem(file: File, case: Case) -> str | None:
-    found = file.inspection
+    found, sort = file.inspection, sort_of(file.role)
     problem = "is empty" if found.format == "empty" else found.problem
-    sort = sort_of(file.role)
     if not file.tree and sort not in (None, "lines", _SORT_OF_FORMAT.get(found.format, sort)):
         problem = problem or f"is no {sort}: {summarise(found)}"
     # The log that declared the run has its format's rules, which say more.

@@ -17,6 +17,11 @@ _DOCUMENT = re.compile(
     r"|(?:label_?(?:encoder|binarizer|map|name)s?|labels|classes|class_names|id2label|label2id|le|scaler|mel_filters)"
     r"\.(?:pkl|pickle|joblib|np[yz])"
 )
+# What a trainer saves beside the weights. Bound on its own, it may be a model of that name.
+SIDE_STATE = re.compile(
+    r"(?:meta(?:data)?|trainer_state|opt(?:im|imizer)?_?states?|optimizer(?!\.msgpack)|scheduler|history|metrics)"
+    r"\.(?:pkl|pickle|pth?|bin|npz|msgpack|safetensors)"
+)
 # Models do come as JSON, XML, CSV, YAML (OpenCV's) and source code, so for those it takes more of the name.
 NEVER_A_MODEL = re.compile(
     r".*\.(?:prototxt|cfg|conf|config|ini|toml|gin|param|rst|log|ipynb|jinja2?|j2|tiktoken|lock|url)"

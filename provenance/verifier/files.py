@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from provenance.artifacts import Inspection, stand_ins
+from provenance.artifacts import Inspection, signatures, stand_ins
 from provenance.common import limits
 from provenance.store import Members
 
@@ -15,6 +15,7 @@ from .kinds import PACKINGS, describes_a_model, is_named_json, is_shard_index, i
 from .requests import for_a_binding, for_a_member
 
 _BAD_JSON = "cut short|bad JSON(?!.*twice)"
+_HINTED = (".xml", ".msgpack", ".ubj")
 # Orbax and Zarr write an index after their zstd frames.
 _ARRAY_DATA = re.compile(r"(?:^|/)(?:d/[0-9a-f]{32}|c(?:/\d+)*)$")
 
@@ -78,10 +79,13 @@ def as_needed(file: File) -> File:
     # Other files named .json may have comments, but a model and its settings may not.
     is_strict = sort_of(role) == "model" and (not tree or describes_a_model(name))
     is_faulty = re.search(_BAD_JSON if is_strict else "cut short", found.problem or "")
-    is_other = is_strict and found.format == "other"
+    is_other = is_strict and found.format in ("other", *signatures.FILE_TYPES)
     is_json = is_named_json(name) and bool(sort_of(role) or size <= limits.NAMED_JSON_BYTES)
     if is_json and not was_parsed and (is_faulty or is_other or found.is_compression_broken):
         was_parsed, found = True, replace(found, is_newer=True)
+    # Among transcripts, a model's answer may well be cut XML.
+    if found.cut and (sort_of(role) in ("model", "video") or (not tree and name.endswith(_HINTED))):
+        return file._replace(inspection=replace(found, problem=found.cut), was_parsed=True)
     is_whole = is_json and found.format == "json" and not found.problem
     found = found if was_parsed else _unparsed(found)
     return file._replace(inspection=found, was_parsed=was_parsed, is_whole_json=is_whole)

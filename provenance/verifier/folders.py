@@ -19,6 +19,7 @@ from .file_names import (
     NEVER_A_MODEL,
     PIECE,
     SETTINGS_OR_CODE,
+    SIDE_STATE,
     STILL,
     TEXT_MODEL,
     UNFINISHED,
@@ -38,7 +39,7 @@ from .kinds import (
     sort_of,
 )
 from .promises import (
-    NO_MEDIUM,
+    MEDIA,
     PICTURE_OR_SOUND,
     SORTS_OF_FORMAT,
     TRAINING_STATE,
@@ -60,9 +61,12 @@ def is_paper(file: File) -> bool:
 
 
 def _is_fragment(file: File) -> bool:
-    name = file.base_name
-    is_unknown = file.inspection.format in NO_MEDIUM and bool(file.digest)
-    return is_unknown and (name.endswith(UNFINISHED) or bool(PIECE.fullmatch(name)))
+    """Named as a piece or an unfinished download, and not shown to be more."""
+    name, found = file.base_name, file.inspection
+    if name.endswith(UNFINISHED) and found.uncertainty:
+        return True
+    is_named = name.endswith(UNFINISHED) or bool(PIECE.fullmatch(name))
+    return is_named and found.format not in MEDIA and bool(file.digest)
 
 
 def is_office_document(file: File) -> bool:
@@ -117,7 +121,7 @@ def _lacks(role: str, files: list[File]) -> list[str]:
 def _came_with_a_page(file: File) -> bool:
     """A browser saves the pictures and scripts of NAME.html in NAME_files."""
     page, is_inside, _ = file.name.partition("_files/")
-    may_be_asset = file.inspection.format in ("gif", "json", "other")
+    may_be_asset = not file.inspection.log_of and file.inspection.format not in {*MEDIA, "jsonl"} - {"gif"}
     return bool(is_inside) and may_be_asset and f"{page}.html" in file.tree
 
 
@@ -186,7 +190,12 @@ def _has_video(files: list[File]) -> bool:
         sort = SORTS_OF_FORMAT.get(file.inspection.format)
         if sort == "video" and file.inspection.facts.get("frames") != 0:
             return True
-        if not sort and file.inspection.looks_like in (None, stand_ins.PICTURE):
+        # A stream's segments cannot be played without its header, which says whether it has video.
+        if (
+            not sort
+            and file.inspection.looks_like in (None, stand_ins.PICTURE)
+            and file.inspection.hint != "segment"
+        ):
             names += _names_in(file)
     return may_hold_video(names)
 
@@ -229,6 +238,8 @@ def has_weights(file: File) -> bool:
     if is_hollow(file) or _is_fragment(file) or name.startswith(".") or name.endswith((*UNFINISHED, ".tmp")):
         return False
     if re.search(r"(?:^|/)optimizer(?:_\d+)?/[^/]*\.distcp$|\.orbax-checkpoint-tmp[-\d]*/", file.name):
+        return False
+    if SIDE_STATE.fullmatch(name):
         return False
     if is_shard_index(file.name) and indexed(file):
         # The check of its shards says more.

@@ -4,12 +4,15 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from unicodedata import normalize
 
+from provenance.artifacts import Inspection
+from provenance.artifacts.mp4 import ONLY_A_HEADER, ONLY_A_HEADER_OF_SOUND
 from provenance.common.names import some
 
-from .file_names import holds_data, may_be_weights
+from .file_names import COMPRESSED, LOADED, holds_data, may_be_weights, may_hold_turns
 from .files import File
-from .kinds import sort_of
+from .kinds import is_text, sort_of
 from .parts import Lack
 from .shard_sets import PART
 
@@ -19,12 +22,14 @@ _SHARD = re.compile(
     r".*-\d{5}\.(?:safetensors|bin)"
 )
 _COUNTED_ELSEWHERE = re.compile(r"\d[-_]?of[-_]?\d|^rank\d")
+_NOT_STORED = re.compile(r"(?:^|/)(?:\.git|\.cache|__pycache__|\.DS_Store)(?:/|$)")
+_SEGMENTED = "only a playlist shows where its stream of segments ends"
 
 
 def folder_gaps(files: list[File]) -> Iterator[Lack]:
     held = [file for file in files if file.tree and _is_data(file.role, file.name)]
     if listings := [file for file in files if file.tree and file.inspection.lists]:
-        yield from _listed_and_absent(listings, held)
+        yield from _listed_and_absent(listings, files)
     yield from _skipped(held)
 
 
@@ -32,21 +37,42 @@ def _is_data(role: str, name: str) -> bool:
     return holds_data(role, name) and (sort_of(role) != "model" or may_be_weights(name))
 
 
-def _listed_and_absent(listings: list[File], held: list[File]) -> Iterator[Lack]:
-    """A publisher's list also has the formats that nobody downloaded, so only a sibling is surely lost."""
-    # A list that was made one folder up has longer paths.
-    present = {(file.role, file.base_name) for file in held}
-    parts = {(file.role, _series(file.name)) for file in held if _is_part(file.name)}
-    segments = {(file.role, _series(file.name)) for file in held}
+def with_streams(files: list[File]) -> list[File]:
+    """A stream's first segment is byte for byte what a stopped recorder leaves. Only its playlist tells."""
+    by_name = {file.name: file for file in files}
+    for playlist in filter(_is_playlist, files):
+        listed = [by_name.get(name) for name in _listed(playlist)]
+        headers = [f for f in listed if f and f.inspection.problem in (ONLY_A_HEADER, ONLY_A_HEADER_OF_SOUND)]
+        segments = [f for f in listed if f and f.inspection.hint == "segment"]
+        for file in headers if segments and len(headers) + len(segments) == len(listed) else ():
+            facts = {} if file.inspection.problem == ONLY_A_HEADER else {"frames": 0}
+            by_name[file.name] = file._replace(inspection=Inspection("mp4", facts, uncertainty=_SEGMENTED))
+    return list(by_name.values())
+
+
+def _is_playlist(file: File) -> bool:
+    return file.name.endswith((".m3u8", ".mpd"))
+
+
+def _listed(listing: File) -> list[str]:
+    home = posixpath.dirname(listing.name)
+    names = (normalize("NFC", name).replace("\\", "/") for name in listing.inspection.lists)
+    return [posixpath.normpath(posixpath.join(home, name)) for name in names]
+
+
+def _listed_and_absent(listings: list[File], files: list[File]) -> Iterator[Lack]:
+    paths = {
+        (file.role, name.lower()) for file in files for name in (file.name, COMPRESSED.sub("", file.name))
+    }
+    names = {(role, posixpath.basename(name)) for role, name in paths}
     doubts = []
     for listing in listings:
-        role, home = listing.role, posixpath.dirname(listing.name)
-        named = (posixpath.normpath(posixpath.join(home, name)) for name in listing.inspection.lists)
-        absent = [
-            n for n in named if _is_data(role, n) and (role, posixpath.basename(n).lower()) not in present
-        ]
-        siblings = segments if listing.name.endswith(".m3u8") else parts
-        lost = [name for name in absent if (role, _series(name)) in siblings]
+        role, named = listing.role, [name for name in _listed(listing) if not _NOT_STORED.search(name)]
+        # A list that was made one folder up has longer paths.
+        here = {n for n in named if (role, n.lower()) in paths}
+        here = here or {n for n in named if (role, posixpath.basename(n).lower()) in names}
+        absent = [name for name in named if name not in here]
+        lost = _surely_lost(listing, here, absent)
         what = f"{role} lacks {some(lost or absent)}, which {some([listing.name])} lists"
         if lost:
             yield Lack(what, True)
@@ -54,6 +80,34 @@ def _listed_and_absent(listings: list[File], held: list[File]) -> Iterator[Lack]
             doubts.append(what)
     if doubts:
         yield Lack(some(doubts, 3), False)
+
+
+def _surely_lost(listing: File, here: set[str], absent: list[str]) -> list[str]:
+    role, absent = listing.role, [name for name in absent if not name.startswith(("../", "/"))]
+    parts = {_series(name) for name in listing.tree if _is_playlist(listing) or _is_part(name)}
+    held, data = ([name for name in names if _is_data(role, name)] for names in (here, absent))
+    if siblings := [name for name in data if _series(name) in parts]:
+        return siblings
+    if _is_playlist(listing):
+        return [name for name in absent if here and name.endswith((".mp4", ".m4s"))]
+    if sort_of(role) != "model":
+        # A list further down may be a part of a task, and not of its record.
+        if is_text(role) and "/" not in listing.name:
+            held, data = ([name for name in names if may_hold_turns(name)] for names in (here, absent))
+        endings = {posixpath.splitext(name)[1] for name in held}
+        return [name for name in data if posixpath.splitext(name)[1] in endings]
+    if not held or (data and _may_be_variants(held, data)):
+        return []
+    return data + [name for name in absent if LOADED.fullmatch(posixpath.basename(name))]
+
+
+def _may_be_variants(held: list[str], absent: list[str]) -> bool:
+    """A publisher's list also has the formats and quantisations that nobody downloaded."""
+    endings = {posixpath.splitext(name)[1] for name in held + absent}
+    stems = [
+        {re.split(r"[-_.]", posixpath.basename(n).lower())[0] for n in names} for names in (held, absent)
+    ]
+    return len(endings) > 1 or ".gguf" in endings or bool(stems[0] & stems[1])
 
 
 def _is_part(name: str) -> bool:

@@ -7,7 +7,7 @@ from provenance.artifacts import signatures, stand_ins, summarise
 from provenance.artifacts.stand_ins import HOLLOW_JSON, PAPER, SOUND
 
 from .files import File
-from .kinds import is_text, sort_of
+from .kinds import PACKINGS, is_text, sort_of
 
 _JSON = ("json", "jsonl")
 _TORCH = ("zip", "pytorch", "pickle", "tar", "safetensors", *signatures.COMPRESSIONS)
@@ -28,10 +28,15 @@ _PROMISES = {
         "npy": ("a NumPy array", ("npy",)),
         "zip npz eval": ("a ZIP", ("zip",)),
         "parquet": ("Parquet", ("parquet",)),
-        "arrow": ("Arrow", ("arrow",)),
+        "arrow feather": ("Arrow", ("arrow",)),
         "7z": ("7z", ("seven_zip",)),
         "lz4": ("LZ4", ("lz4",)),
-        "mp4 m4v f4v 3gp": ("MP4", ("mp4",)),
+        "pkl pickle": (
+            "a pickle",
+            ("pickle_protocol", *_TORCH, *PACKINGS, "joblib", "hdf5", "flax"),
+        ),
+        "mp4 f4v 3gp": ("MP4", ("mp4",)),
+        "m4v": ("MP4", ("mp4", "m4v")),
         "mov": ("QuickTime", ("mp4",)),
         "mpg mpeg m2ts": ("MPEG", ("mpeg_ps", "mpeg_ts")),
         "webm mkv": ("WebM or Matroska", ("matroska",)),
@@ -48,9 +53,6 @@ _PROMISES = {
     }.items()
     for ending in endings.split()
 }
-# Unlike `.arrow` or `.gif`, their endings are not given to other binary formats.
-_ALWAYS_SIGNED = ("zip", "hdf5", "parquet", "mp4", "matroska", "avi")
-NO_MEDIUM = ("other", "sqlite")
 _COMPRESSED_JSON = re.compile(r"\.(?:nd)?jsonl?\.(?:gz|zstd?|xz|bz2)$")
 _TORCH_NAME = re.compile(r"(?:pytorch_model|adapter_model|diffusion_pytorch_model)(?:[-.].*)?\.bin")
 # These may be one of several formats, or one that has no inspector, but they are never text.
@@ -60,7 +62,8 @@ SORTS_OF_FORMAT = {
     **dict.fromkeys(("mp4", "matroska", "avi", "flv", "ogg", "gif", "mpeg_ts", "mpeg_ps", "asf"), "video"),
     **dict.fromkeys(("nut", "realmedia", "apng", "webp", "ivf", "y4m", "mxf"), "video"),
 }
-
+# Only these lift a refusal that rests on a name. Any other format, known or not, is refused alike.
+MEDIA = {*SORTS_OF_FORMAT, *PACKINGS, "pickle", "joblib", "npy", "hdf5", "saved_model", "parquet", "arrow"}
 PICTURE_OR_SOUND = re.compile(
     r".*\.(?:pdf|eps|doc|xls|ppt|png|jpe?g|bmp|tiff?|heic|avif|psd|svg|ico|wav|mp[123]|flac|aac|e?ac3|amr|au|w64|ape"
     r"|jp2|jxl|tga|p[bgp]m|wv|tta|voc|sox|dts|midi?|m4a|opus|oga|mka|wma|aiff?)"
@@ -99,6 +102,8 @@ def broken_promise(file: File) -> str | None:
 def has_no_tensors(file: File) -> bool:
     """Such as a GGUF vocabulary or importance matrix. The first of several shards may hold only metadata."""
     facts = file.inspection.facts
+    if file.inspection.hint == "header":
+        return file.base_name.endswith((".csv", ".tsv"))
     if file.inspection.format not in ("gguf", "safetensors"):  # An ONNX node may hold its own weights.
         return {facts[count] for count in ("tensors", "nodes", "rows") if count in facts} == {0}
     return facts.get("type") == "imatrix" or (facts.get("parameters") == 0 and not facts.get("shard"))
@@ -116,8 +121,10 @@ def _not_its_role(file: File) -> str | None:
     found, sort, name = file.inspection, sort_of(file.role), file.base_name
     ending = posixpath.splitext(name)[1][1:]
     if sort in (None, "lines"):
-        what = found.looks_like or "empty"
-        return f"is {what}, not what its name or role says" if _is_out_of_place(file) else None
+        from .other_roles import is_out_of_place
+
+        is_wrong = is_out_of_place(file, ending in _BINARY_ENDINGS)
+        return f"is {found.looks_like or 'empty'}, not what its name or role says" if is_wrong else None
     if sort == "model" and not found.is_stand_in and is_listed_companion(file):
         return None
     if found.is_stand_in and not file.is_own_page:
@@ -141,7 +148,7 @@ def _not_its_role(file: File) -> str | None:
         return f"has no video track: {summarise(found)}"
     if sort != "model" and (has_no_tensors(file) or SETTINGS.fullmatch(name) or _SUMS.fullmatch(name)):
         return f"is {name or 'a file'}, which holds no {sort}"
-    if sort in ("model", "video") and found.format in NO_MEDIUM and PICTURE_OR_SOUND.fullmatch(name):
+    if sort in ("model", "video") and found.format not in MEDIA and PICTURE_OR_SOUND.fullmatch(name):
         return f"is {name}, not a {sort}"
     # Under a role such as model_2, a tokenizer may be bound as one part of its model.
     is_judged_by_name = found.is_plain_text or (file.role in ("model", "weights") and "." in name)
@@ -149,20 +156,6 @@ def _not_its_role(file: File) -> str | None:
     if sort == "model" and (is_companion or has_no_tensors(file)):
         return f"is {name or 'a file'}, which holds no weights"
     return None
-
-
-def _is_out_of_place(file: File) -> bool:
-    """Under a role that names no kind, or one such as `transcript_en`."""
-    what, ending = file.inspection.looks_like, posixpath.splitext(file.base_name)[1][1:]
-    if ending in _BINARY_ENDINGS or ending == "bin":
-        # Under these endings, zeros or nothing may be honest data that is no model.
-        is_model = ending not in ("bin", "pb") or re.search("model|weights|checkpoint", file.role)
-        is_void = what == stand_ins.ZEROS or file.inspection.format == "empty"
-        return bool(is_model) if is_void else file.inspection.is_stand_in
-    is_void = what in (stand_ins.ZEROS, stand_ins.SERVER_PAGE, stand_ins.WEB_PAGE)
-    is_void |= what == stand_ins.ERROR and not re.search("err|fail|log", file.role)
-    is_video = ending in ("ts", "mts") and "video" in file.role
-    return is_void and (is_video or is_text(file.role)) and not file.is_own_page
 
 
 def _misnamed(file: File) -> str | None:
@@ -173,14 +166,12 @@ def _misnamed(file: File) -> str | None:
     elif endings in (["ts"], ["mts"]) and sort == "video":  # Elsewhere it is TypeScript.
         endings = ["m2ts"]
     for label, formats in (_PROMISES[ending] for ending in endings if ending in _PROMISES):
-        if found.format in formats or found.facts.get("compression") in formats:
+        if not {found.format, found.hint, found.facts.get("compression")}.isdisjoint(formats):
             continue
         if sort is None and formats != ("onnx",):
-            # The role says nothing, so it takes content that leaves no doubt. JSON may well record an error.
-            is_broken = found.is_stand_in and (formats != _JSON or found.looks_like != stand_ins.ERROR)
-            is_unknown = found.format in NO_MEDIUM and not found.looks_like and formats[0] in _ALWAYS_SIGNED
-            is_void = found.format == "empty" or is_unknown
-            is_broken |= is_void and formats != _JSON and not name.endswith(".eval")
+            from .other_roles import is_plainly_not
+
+            is_broken = is_plainly_not(file, formats[0], found.format in MEDIA)
         else:
             is_unread = formats == _JSON and not file.was_parsed
             is_broken = not (found.log_of or found.format == "empty" or is_unread)

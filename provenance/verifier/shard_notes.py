@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
@@ -15,6 +16,7 @@ from .indexes import (
     MODULES,
     PIPELINE,
     USUAL_WEIGHTS,
+    document_of,
     external_files,
     indexed,
     is_a_models_settings,
@@ -25,12 +27,16 @@ from .indexes import (
 from .kinds import describes_a_model, is_shard_index, is_weights
 from .shard_sets import PART, ShardSet, is_model, may_be_shard
 
+_DEPTHS = ("num_hidden_layers", "n_layer", "n_layers", "num_layers")
+_HEAD_TENSORS = 3
 _ADAPTER = re.compile(r"(?:adapter_model|(?:\d+_)?adapters|pytorch_lora_weights)\.")
 
 
 def shard_notes(files: list[File], sets: list[ShardSet]) -> Iterator[str]:
     yield from _uncounted(files, sets)
     yield from _index_doubts(files)
+    if short := list(_short_of_layers(files, sets)):
+        yield f"some layers have no tensors in it, so it may be one shard of several: {some(short, 3)}"
     if left := _unaccounted(files, sets):
         yield f"its folder does not say what else the model needs, so parts may be lost: {some(left, 3)}"
     weights = [file for file in files if is_weights(file.role) and may_be_weights(file.name)]
@@ -57,6 +63,30 @@ def _unaccounted(files: list[File], sets: list[ShardSet]) -> list[str]:
     anchors += [file for file in weights if _is_adapter(file) or PART.search(file.base_name)]
     homes = {PurePosixPath(file.path).parent for file in anchors}
     return [file.path for file in weights if homes.isdisjoint(PurePosixPath(file.path).parents)]
+
+
+def _short_of_layers(files: list[File], sets: list[ShardSet]) -> Iterator[str]:
+    """A shard may be renamed. It proves no loss, since layers may also be shared, frozen or pruned."""
+    counted = {name for found in sets for name in found.wanted}
+    own = [file for file in files if is_weights(file.role)]
+    configs = {posixpath.dirname(f.path): document_of(f) for f in own if f.base_name == "config.json"}
+    homes: dict[str, list[File]] = defaultdict(list)
+    for file in own:
+        is_torch = any(name.endswith("/data.pkl") for name in file.inspection.members or ())
+        is_read = is_torch or file.inspection.format in ("safetensors", "pytorch")
+        if is_read and has_weights(file) and not _is_adapter(file):
+            homes[posixpath.dirname(file.path)].append(file)
+    for home, weights in homes.items():
+        held = [layers for file in weights if (layers := file.inspection.facts.get("layers"))]
+        depth = max((n for key in _DEPTHS if type(n := configs.get(home, {}).get(key)) is int), default=0)
+        # Layers may have other names, but the last shard often has only the head and a norm.
+        is_told = held or all(
+            0 < file.inspection.facts.get("tensors", 0) <= _HEAD_TENSORS for file in weights
+        )
+        is_short = is_told and sum(layers["count"] for layers in held) < depth
+        is_short = is_short or min((layers["first"] for layers in held), default=0) > 1
+        if is_short and counted.isdisjoint(file.name for file in weights):
+            yield weights[0].path
 
 
 def _uncounted(files: list[File], sets: list[ShardSet]) -> Iterator[str]:

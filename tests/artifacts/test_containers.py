@@ -272,7 +272,7 @@ def test_a_lost_ogg_page_is_seen():
 
 
 def test_a_series_of_zips_may_not_end_inside_one():
-    one = written("zipped.pt").replace(b"zipped/", b"archiv/").replace(b"archiv/", b"archive/", 1)
+    one = written("zipped.pt").replace(b"\x0f\0\x13\0zipped/", b"\x10\0\x13\0archive/", 1)
     assert "a series of ZIPs" in glanced(one * 3).uncertainty
     assert glanced((one * 3)[:-99]).problem.startswith("is cut short")
 

@@ -3,7 +3,7 @@
 import pytest
 from artifact_files import raw_safetensors, written
 from model_folders import WEIGHTS, gap, judged, notes, weights, without
-from support import sha
+from support import check, sha
 
 CONFIG = {"config.json": {"model_type": "synthetic"}}
 
@@ -15,6 +15,7 @@ def summed(*names):
 def test_a_checksum_list_tells_of_a_last_shard_that_is_gone(prov):
     names = "consolidated.00.pth", "consolidated.01.pth"
     folder = dict.fromkeys(names, written("zipped.pt")) | {"checklist.chk": summed(*names, "params.json")}
+    folder["params.json"] = {"dim": 8}
     assert not any("lacks" in note for note in notes(judged(prov, "whole", folder)))
     short = judged(prov, "short", without(folder, names[1]))
     assert gap(short) == "model lacks consolidated.01.pth, which checklist.chk lists"
@@ -23,6 +24,50 @@ def test_a_checksum_list_tells_of_a_last_shard_that_is_gone(prov):
 def test_another_format_in_a_checksum_list_is_only_noted(prov):
     folder = {"model.safetensors": WEIGHTS, "MD5SUMS": summed("model.safetensors", "model.onnx")}
     assert "model lacks model.onnx, which MD5SUMS lists" in notes(judged(prov, "r", folder))
+
+
+@pytest.mark.parametrize(
+    ("role", "lost"),
+    [("model", "tokenizer.json"), ("model", "vae.safetensors"), ("transcript", "b/log.jsonl")],
+)
+def test_a_folder_needs_what_its_own_checksums_list(prov, role, lost):
+    folder = weights("unet.safetensors", "vae.safetensors") | {"tokenizer.json": {"a": 1}}
+    if role == "transcript":
+        folder = dict.fromkeys(("a/log.jsonl", "b/log.jsonl"), '{"turn": 1}\n{"turn": 2}\n')
+    folder["SHA256SUMS"] = summed(*(f"./{name}" for name in folder), "README.md")
+    assert f"{role} lacks README.md, which SHA256SUMS lists" in notes(
+        judged(prov, "whole", folder, role=role)
+    )
+    short = judged(prov, "short", without(folder, lost), role=role)
+    assert gap(short) == f"{role} lacks {lost}, which SHA256SUMS lists"
+
+
+def test_one_download_of_a_publishers_several_qualifies(prov):
+    listed = summed("model.fp16.safetensors", "model.safetensors", "tokenizer.json")
+    assert judged(prov, "r", {"model.fp16.safetensors": WEIGHTS, "SHA256SUMS": listed})["qualified"]
+
+
+@pytest.mark.parametrize(
+    ("layers", "depth", "is_noted"),
+    [((0, 1), 2, False), ((0,), 2, True), ((2, 3), None, True), ((0, 2), None, False)],
+)
+def test_a_renamed_shard_with_no_index_is_noted(prov, layers, depth, is_noted):
+    header = {
+        f"model.layers.{layer}.w": {"dtype": "U8", "shape": [1], "data_offsets": [n, n + 1]}
+        for n, layer in enumerate(layers)
+    }
+    config = {"model_type": "synthetic", "num_hidden_layers": depth}
+    folder = {"model.safetensors": raw_safetensors(header, b"w" * len(layers)), "config.json": config}
+    note = "some layers have no tensors in it, so it may be one shard of several: model/model.safetensors"
+    assert notes(judged(prov, "r", folder)) == [note] * is_noted
+
+
+@pytest.mark.parametrize("name", ["meta.pkl", "trainer_state.pt", "opt_state.pt", "optimizer.pkl"])
+def test_a_trainers_state_is_no_weights(prov, name):
+    folder = CONFIG | {name: written("zipped.pt")}
+    assert judged(prov, "whole", folder | weights("model.safetensors"))["qualified"]
+    detail = check(judged(prov, "short", folder), "model_is_whole")["detail"]
+    assert detail == f"model is a folder with no weights, only config.json, {name}"
 
 
 def test_a_playlist_needs_its_segments(prov):

@@ -81,6 +81,7 @@ FAILURES = [
 REPLY = b'{"code": "Overdue", "message": "Your account has an unpaid bill.", "requestId": "1"}\n'
 JSON_SUMS = jsonl_bytes([{"path": f"{name}.jsonl", "sha256": sha(name.encode())} for name in "ab"])
 RUN_FILES = {"README.md": b"# Synthetic", "run.py": b"print(1)", "plot.png": noise(9), "SHA256SUMS": SUMS}
+LIGHTGBM = b"tree\nversion=v4\nTree=0\nend of trees\n"
 ANIMATED_PNG = written("video.apng")
 FTYP_BYTES = int.from_bytes(mp4_bytes()[:4])
 PROSE = b"We regret that the files you asked for have been moved to another place, so please write to us."
@@ -381,7 +382,7 @@ def short(value):
         ),
         ("transcript", "t.arrow", written("stream.arrow")[:-12], "is cut short: an Arrow message needs"),
         ("transcript", "t.arrow", written("empty_stream.arrow"), "holds no transcript"),
-        ("video", "v.mov", b"\x89PNG\r\n\x1a\n" + noise(99), "is a picture, not a video"),
+        ("video", "v.mov", b"\x89PNG\r\n\x1a\n" + noise(99) + b"IEND\xaeB`\x82", "is a picture, not a video"),
         (
             "video",
             "v",
@@ -505,7 +506,7 @@ def test_it_is_refused_by_a_newer_check(prov, role, name, content, problem):
         ("model", "m.bin", bytes(9000) + b"\1"),
         ("model", "booster.json", b'{"learner": {"trees": 1}}'),
         ("model", "m", PAPERS | {"model.mlx": noise(99), "bias": bytes(64)}),
-        ("model", "m", {"model.txt": b"tree\nversion=v4\n"}),
+        ("model", "m", {"model.txt": LIGHTGBM}),
         ("model", "m", {"epoch-1-of-3.pt": TORCH}),
         ("model", "m.pth", written("legacy_2.pt")),
         ("model", "license_plate.h5", written("old.h5")),
@@ -519,7 +520,7 @@ def test_it_is_refused_by_a_newer_check(prov, role, name, content, problem):
         ("transcript", "t.jsonl.gz", gzip.compress(LINES) + bytes(512)),
         ("transcript", "t.parquet", written("table.parquet")),
         ("model", "m.pt", written("arrays.pt")),
-        ("model", "m", {"model.lgb": b"tree\nversion=v4\n", "conda.yaml": b"name: a"}),
+        ("model", "m", {"model.lgb": LIGHTGBM, "conda.yaml": b"name: a"}),
         ("model", "m", {"weights.01.h5": H5, "weights.05.h5": H5}),
         ("video", "v.y4m", b"YUV4MPEG2 W8 H8\nFRAME\n" + b"~" * 96),
         ("transcript", "t.arrow", written("stream.arrow")),
@@ -536,7 +537,7 @@ def test_it_is_refused_by_a_newer_check(prov, role, name, content, problem):
         ("report", "report.html", PAGE),
         ("report", "report.html.gz", gzip.compress(PAGE)),
         ("model", "m.joblib", b"]\0" + noise(5000)),
-        ("model", "m.bin", b"tree\nversion=v4\n"),
+        ("model", "m.bin", LIGHTGBM),
         ("model", "m", {"model.json": {"learner": {"trees": 1}}}),
         ("model", "m.tar", V7_TAR),
         ("picture", "p.gif", b"\xff\xd8\xff" + noise(99)),
@@ -597,7 +598,7 @@ def test_it_is_refused_by_a_newer_check(prov, role, name, content, problem):
         ("transcript", "t.jsonl", JSON_SUMS.replace(b"{", b'{"tool": "write", ')),
         ("model", "m", {"model.ckpt": TORCH, "brain.ckpt": b"step: 3\nloss: 0.5\n", "counter.ckpt": b"3"}),
         ("model", "m", {"data/part-00000-ab.snappy.parquet": written("table.parquet")}),
-        ("model", "m", {"model_fold0.txt": b"tree\nversion=v4\n"}),
+        ("model", "m", {"model_fold0.txt": LIGHTGBM}),
         ("model", "m", {"m.pt": TORCH, "a.yaml": b"timeout: 60", "b.yaml": b"mean_absolute_error: 0.12"}),
         ("model", "m", {"m.pt": TORCH, "hashes.yaml": f"m.pt: {sha(TORCH)}".encode()}),
         ("model", "m.tar", packed_cache("model.safetensors", safetensors_bytes())),
@@ -843,7 +844,7 @@ def test_data_that_ends_in_zeros_may_be_an_unfinished_download(prov):
         ({"openvino_model.xml": b"<net/>"}, "openvino_model.bin"),
         ({"params_shard_1.bin": noise(9)}, "params_shard_0.bin"),
         ({"v.index": noise(9), "v.data-0-of-2": noise(9), "v.data-1-of-2": bytes(9)}, "v.data-1-of-2"),
-        ({"a.pt": TORCH, "net.xml": b'<?xml version="1.0"?>\n<net name="a">\n<layers>'}, "net.bin"),
+        ({"a.pt": TORCH, "net.xml": b'<?xml version="1.0"?>\n<net name="a">\n<layers/></net>'}, "net.bin"),
         ({"v.data-00000-of-00001": noise(9)}, "v.index"),
         ({"__0_0.distcp": TORCH, ".metadata": PAGE}, ".metadata"),
     ],
@@ -900,7 +901,7 @@ def test_a_part_of_a_model_is_not_the_model(prov, content, gap):
         ("yolo.cfg", b"[net]\nbatch=1\n"),
         ("config.yaml.gz", gzip.compress(b"layers: 2\n")),
         ("net.json", b'{"format": "layers-model", "modelTopology": {"a": 1}}'),
-        ("net.xml", b'<?xml version="1.0"?>\n<net name="a" version="11">\n<layers>'),
+        ("net.xml", b'<?xml version="1.0"?>\n<net name="a" version="11">\n<layers/></net>'),
         ("m.bin.crdownload", noise(99)),
         ("v1.model", SENTENCEPIECE),
     ],
@@ -940,7 +941,7 @@ def test_a_listing_passes_only_under_the_name_of_a_list(prov, path, is_list):
 
 
 def test_a_distributed_checkpoint_is_one_zip_after_another(prov):
-    joined = TORCH.replace(b"zipped/", b"archive/", 1) + TORCH
+    joined = TORCH.replace(b"\x0f\0\x13\0zipped/", b"\x10\0\x13\0archive/", 1) + TORCH
     verdict = verdict_on(prov, "model", "m.distcp", joined)
     assert verdict["qualified"] and "series of ZIPs" in verdict["notes"][0]
     prov("ingest", "--run", "cut", f"model={write('cut.distcp', joined[:-1])}")
@@ -1008,7 +1009,7 @@ def test_a_packed_model_is_judged_alike_when_another_run_has_it_parsed(prov, con
     assert together["r"] == alone == content.startswith(b"\x1f")
 
 
-@pytest.mark.parametrize("content", [b'{"learner":{"attributes":[1]}}', b"tree\nversion=v4\nnum_class=1\n"])
+@pytest.mark.parametrize("content", [b'{"learner":{"attributes":[1]}}', LIGHTGBM])
 def test_boosted_trees_are_weights_under_any_name(prov, content):
     assert verdict_on(prov, "model", "m", {"README.md": b"# Synthetic", "fold_a.txt": content})["qualified"]
 

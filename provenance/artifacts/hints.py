@@ -1,0 +1,113 @@
+"""Content that only hints at its format. It stays `other`, so no rule for unknown content is lifted."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from provenance.common import limits
+from provenance.store import Stream
+
+from . import stand_ins
+from .ends import lacks, last_bytes
+from .inspection import Inspection
+from .reading import MalformedError, require, take
+from .signatures import HEAD_BYTES
+
+_MSGPACK, _BOX = "a msgpack value", "an MP4 box"
+# From 0xc0 on: the bytes of a value's length, and the bytes that it has besides.
+_LENGTH_BYTES = (0, 0, 0, 0, 1, 2, 4, 1, 2, 4, *[0] * 15, 1, 2, 4, 2, 4, 2, 4)
+_FIXED_BYTES = (*[0] * 7, 1, 1, 1, 4, 8, 1, 2, 4, 8, 1, 2, 4, 8, 2, 3, 5, 9, 17, *[0] * 7)
+_ARRAYS, _MAPS = (*range(0x90, 0xA0), 0xDC, 0xDD), (*range(0x80, 0x90), 0xDE, 0xDF)
+# The declaration, comments and the like, then a root that is not empty. Browsers forgive a page its end.
+_XML = rb"(?:\xef\xbb\xbf)?(?=<\?xml|<PMML )(?:<[?!][^<>]*>\s*)*+<(?!(?i:html))([\w:.-]++)(?![^<]*/>)"
+_COLUMN = rb'"?[A-Za-z_][\w./-]*+(?: [\w()]++){0,2}"?'
+# Nothing but the names of columns. pandas gives its index none.
+_HEADER = rb'(?!.{%d})(?:\xef\xbb\xbf)?(?:%s|"")?(?:[,;\t] ?%s)++\s*\Z' % (HEAD_BYTES, _COLUMN, _COLUMN)
+
+
+def hinted(head: bytes, stream: Stream, looks_like: str | None) -> Inspection | None:
+    """None if it hints at nothing, and then no byte has been consumed."""
+    found = Inspection("other", looks_like=looks_like)
+    if looks_like == stand_ins.CHECKSUMS or head.startswith(b"#EXTM3U") or b"<MPD" in head[:100]:
+        from .checksum_lists import names_in
+
+        found = replace(found, lists=names_in(stream))
+    for name, (opening, follow) in _HINTS.items():
+        if begun := re.match(opening, head, re.DOTALL):
+            try:
+                if follow:
+                    follow(stream, begun)
+            except MalformedError as error:
+                return replace(found, hint=name, cut=str(error), is_newer=True)
+            return replace(found, hint=name)
+    return found if found.lists else None
+
+
+def _require_mark(stream: Stream, mark: bytes, what: str) -> None:
+    """Anywhere, since anything may follow it."""
+    piece = b""
+    for chunk in stream.chunks():
+        if mark in (piece := piece[-len(mark) :] + chunk):
+            return
+    raise lacks(what)
+
+
+def _follow_xgboost(stream: Stream) -> None:
+    """It sorts its keys, so the version comes last."""
+    if not re.search(rb"\x07version\[.{6,40}\}[\0\s]*\Z", last_bytes(stream), re.DOTALL):
+        raise lacks("XGBoost's version")
+
+
+def _follow_msgpack(stream: Stream) -> None:
+    awaited = 1
+    for _ in range(limits.CONTAINER_PARTS):
+        kind = take(stream, 1, _MSGPACK)[0]
+        count = kind % 32 if 0xA0 <= kind < 0xC0 else kind % 16 if 0x80 <= kind < 0xA0 else 0
+        if 0xC0 <= kind < 0xE0:
+            count = int.from_bytes(take(stream, _LENGTH_BYTES[kind % 32], _MSGPACK)) + _FIXED_BYTES[kind % 32]
+        if kind in _ARRAYS or kind in _MAPS:
+            awaited += count * (2 if kind in _MAPS else 1)
+        else:
+            require(stream, count, _MSGPACK)
+            stream.skip(count)
+        if not (awaited := awaited - 1):
+            return
+
+
+def _follow_segment(stream: Stream) -> None:
+    awaits_media = True
+    for _ in range(limits.CONTAINER_PARTS):
+        if stream.position == stream.size and not awaits_media:
+            return
+        header = take(stream, 8, _BOX)
+        if (size := int.from_bytes(header[:4]) - 8) < 0:
+            raise MalformedError(
+                f"is damaged: no MP4 box of a segment begins at byte {stream.position - 8:,}"
+            )
+        require(stream, size, _BOX)
+        stream.skip(size)
+        awaits_media = header[4:] == b"moof" or (awaits_media and header[4:] != b"mdat")
+
+
+# How each begins, and what raises MalformedError if it is cut. No name is one of `FILE_TYPES`.
+_HINTS: dict[str, tuple[bytes, Callable[[Stream, re.Match[bytes]], None] | None]] = {
+    "png": (
+        rb"\x89PNG\r\n\x1a\n",
+        lambda stream, _: _require_mark(stream, b"IEND\xaeB`\x82", "a PNG's end mark"),
+    ),
+    "xml": (_XML, lambda stream, begun: _require_mark(stream, b"</" + begun[1], "its XML's closing tag")),
+    "lightgbm": (
+        rb"tree\r?\nversion=v[3-9]",
+        lambda stream, _: _require_mark(stream, b"end of trees", "its last tree"),
+    ),
+    "xgboost": (rb"\{L\0{7}(?:\x07learner|\x06Config)\{", lambda stream, _: _follow_xgboost(stream)),
+    # A map, and soon an array: its extension type, its shape and the name of its dtype.
+    "flax": (
+        rb"(?:[\x81-\x8f]|\xde..)[\xa1-\xbf\xd9].*?\x01\x93[\x90-\x98].{0,40}?(?:float|int)\d\d?[\xc4-\xc6]",
+        lambda stream, _: _follow_msgpack(stream),
+    ),
+    "segment": (rb"\0\0..(?:styp|sidx|moof)", lambda stream, _: _follow_segment(stream)),
+    "m4v": (rb"\0\0\x01\xb0.\0\0\x01", None),
+    "pickle_protocol": (rb"\x80[\2-\5]", None),
+    "header": (_HEADER, None),
+}

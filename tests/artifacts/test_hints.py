@@ -1,0 +1,147 @@
+"""Formats with no inspector of their own, PyTorch's checksums, and what recognising a format may change."""
+
+import pickle
+import re
+import shutil
+import subprocess
+import zipfile
+from io import BytesIO
+from pathlib import Path
+from random import Random
+
+import pytest
+from artifact_files import inspected, written
+from model_folders import TORCH, WEIGHTS, judged
+from support import check, write
+
+from provenance.artifacts import signatures, zip_checksums
+
+NOISE = Random(1).randbytes(300)
+ARRAY = b"\xc7\x19\x01\x93\x91\x03\xa7float32\xc4\x0c" + b"\0\0\x80?" * 3
+KEY = b"L" + bytes(7)
+WHOLE = {
+    "m.msgpack": b"\x83\xa1a" + ARRAY + b"\xa1b\x92\xcd\x0b\xb8\xc0\xa1c" + ARRAY,
+    "m.ubj": b"{%s\7learner{%s\1aSL%s}%s\7version[#%s\3i\3i\2i\0}" % (KEY, KEY, bytes(8), KEY, KEY),
+    "m.txt": b"tree\nversion=v4\nnum_class=1\n\nTree=0\nnum_leaves=2\n\nend of trees",
+    "m.xml": b'<?xml version="1.0"?>\n<!-- a -->\n<storage a="b"><svm>1 2 3 4 5 6 7 8</svm></storage>',
+}
+
+
+def refusal(prov, role, name, content):
+    prov("ingest", "--run", "r", f"{role}={write(name, content)}")
+    refused = check(prov.verdict("r"), f"{role}_is_whole")
+    assert refused["newer"] and not refused["passed"]
+    return refused["detail"]
+
+
+@pytest.mark.parametrize("name", WHOLE)
+def test_a_cut_model_is_refused(prov, name):
+    prov("ingest", "--run", "whole", f"model={write(name, WHOLE[name])}")
+    assert prov.faults("whole") == {}
+    assert refusal(prov, "model", name, WHOLE[name][:-3]).startswith("model is cut short")
+
+
+def test_a_cut_answer_among_transcripts_qualifies(prov):
+    folder = {"log.jsonl": '{"turn": 1}\n{"turn": 2}\n', "answer.xml": WHOLE["m.xml"][:-20]}
+    assert judged(prov, "r", folder, role="transcript")["qualified"]
+
+
+@pytest.mark.parametrize("text", [b'<!-- a --><img src="b">', b'<?xml version="1.0"?><a b=">"/>\n'])
+def test_markup_that_needs_no_closing_tag_is_not_cut(text):
+    assert inspected(text).cut is None
+
+
+def test_a_cut_frame_is_refused(prov):
+    picture = b"\x89PNG\r\n\x1a\n" + NOISE + b"IEND\xaeB`\x82"
+    assert judged(prov, "whole", {"1.png": picture, "2.png": picture}, role="video")["qualified"]
+    verdict = judged(prov, "cut", {"1.png": picture, "2.png": picture[:-9]}, role="video")
+    assert check(verdict, "video_is_whole")["detail"].startswith("2.png is cut short")
+
+
+@pytest.mark.parametrize(
+    ("role", "name", "whole", "broken", "problem"),
+    [
+        ("model", "m.pkl", pickle.dumps(NOISE * 300), NOISE, "is named as a pickle"),
+        ("transcript", "t.feather", written("table.arrow"), NOISE, "is named as Arrow"),
+        ("transcript", "t.feather", b"FEA1\0" + NOISE + b"\0FEA1", b"FEA1\0" + NOISE, "a Feather footer"),
+        ("transcript", "t.csv", b"id,the answer\n1,a\n", b"id,the answer\r\n", "holds no transcript"),
+        ("model", "m.pt", TORCH, b"\x80\x02" + NOISE, "is named as a PyTorch checkpoint"),
+        ("model", "m.json", b'{"w": [1]}', written("zipped.pt"), "is named as JSON"),
+    ],
+    ids=["pickle", "Feather", "Feather 1", "CSV", "PyTorch", "JSON"],
+)
+def test_a_name_is_a_promise(prov, role, name, whole, broken, problem):
+    prov("ingest", "--run", "whole", f"{role}={write(name, whole)}")
+    assert prov.faults("whole") == {}
+    assert problem in refusal(prov, role, name, broken)
+
+
+def test_a_new_inspector_lifts_no_refusal(prov, monkeypatch):
+    new = signatures.FileType("new", b"NEW", "trailers", "read_unmarked")
+    monkeypatch.setitem(signatures.FILE_TYPES, "new", new)
+    known = re.compile(b"(?P<new>NEW)|" + signatures._SIGNATURES.pattern, re.DOTALL)
+    monkeypatch.setattr(signatures, "_SIGNATURES", known)
+    content = b"NEW" + NOISE
+    assert inspected(content).format == "new"
+    names = ["model=m.png", "model=m.part", "model=m.bin.001", "model=m.json", "model=m.pkl", "data=d.zip"]
+    for run, binding in enumerate(names):
+        write(binding.partition("=")[2], content)
+        prov("ingest", "--run", f"r{run}", binding)
+        assert prov.faults(f"r{run}"), binding
+    verdict = judged(prov, "folder", {"model.safetensors": WEIGHTS, "config.json": content})
+    assert check(verdict, "model_is_whole")["detail"] == "config.json is not JSON"
+
+
+@pytest.mark.parametrize("piece", [17, 64, 1 << 18])
+def test_a_changed_weight_fails_pytorchs_checksum(piece, monkeypatch):
+    monkeypatch.setattr(zip_checksums, "_PIECE", piece)
+    assert (inspected(TORCH).problem, inspected(TORCH).uncertainty) == (None, None)
+    storage = zipfile.ZipFile(BytesIO(TORCH)).getinfo("zipped/data/0")
+    end = TORCH.index(b"PK\x07\x08", storage.header_offset)
+    changed = TORCH[: end - 1] + bytes([TORCH[end - 1] ^ 1]) + TORCH[end:]
+    assert inspected(changed).problem == "is damaged: 'zipped/data/0' does not match its checksum"
+    assert inspected(changed.replace(storage.CRC.to_bytes(4, "little"), bytes(4))).problem is None
+    holed = TORCH[:end] + bytes(20) + TORCH[end + 20 :]
+    assert inspected(holed).problem == "is damaged: nothing marks the end of 'zipped/data/0'"
+
+
+def ffmpeg(path, *options, source="testsrc=s=64x48:r=5"):
+    if not shutil.which("ffmpeg"):
+        pytest.skip("ffmpeg is not installed")
+    Path(path).parent.mkdir(exist_ok=True)
+    command = ["ffmpeg", "-v", "error", "-f", "lavfi", "-i", source, "-t", "3", "-g", "5", *options, path]
+    subprocess.run(command, check=True)
+    return {file.name: file.read_bytes() for file in Path(path).parent.iterdir()}
+
+
+STREAMS = [
+    ("s.mpd", "-seg_duration", "1"),
+    ("s.mpd", "-seg_duration", "1", "-use_template", "0"),
+    ("s.m3u8", "-hls_time", "1", "-hls_segment_type", "fmp4"),
+]
+
+
+@pytest.mark.parametrize("stream", STREAMS)
+def test_a_stream_needs_its_playlist_and_every_segment(prov, stream):
+    playlist, *options = stream
+    files = ffmpeg(f"out/{playlist}", *options)
+    last = max(name for name in files if name.endswith(".m4s") and "init" not in name)
+    assert judged(prov, "whole", files, role="video")["qualified"]
+    cut = judged(prov, "cut", files | {last: files[last][:-1]}, role="video")
+    assert check(cut, "video_is_whole")["detail"].startswith(f"{last} is cut short")
+    short = judged(prov, "short", {name: files[name] for name in files.keys() - {last}}, role="video")
+    assert check(short, "every_shard_bound")["detail"] == f"video lacks {last}, which {playlist} lists"
+    bare = judged(prov, "bare", {name: files[name] for name in files.keys() - {playlist}}, role="video")
+    assert "is an MP4 header with no frames" in check(bare, "video_is_whole")["detail"]
+
+
+def test_a_stream_of_sound_is_no_video(prov):
+    verdict = judged(prov, "r", ffmpeg("out/s.mpd", source="sine"), role="video")
+    assert check(verdict, "video_is_whole")["detail"].startswith("video is a folder with no video")
+
+
+@pytest.mark.parametrize(("name", "options"), [("v.m4v", ("-f", "m4v")), ("v.avif", ("-cpu-used", "8"))])
+def test_other_output_of_ffmpeg_qualifies(prov, name, options):
+    ffmpeg(f"out/{name}", *options)
+    prov("ingest", "--run", "r", f"video=out/{name}")
+    assert prov.faults("r") == {}
