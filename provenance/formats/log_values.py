@@ -70,3 +70,8 @@ def seconds_of(time: Any) -> float | None:
         return (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp()
     except (TypeError, ValueError, OverflowError):
         return None
+
+
+def bare_model_name(name: str) -> str:
+    """A harness puts a provider or a folder before a model's name."""
+    return name.rstrip("/").rpartition("/")[2].casefold()

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from provenance.formats.log_values import bare_model_name
 from provenance.model.claims import model_name
 from provenance.model.history import History, load_records
 from provenance.model.records import Run
@@ -27,13 +28,8 @@ def named_by_new_logs(earlier: History, later: History, source: Source, old: Run
 
     # Both are read from the same bytes, so what a release withholds makes no difference.
     named = named_by(_bound(new))
-    had = set(map(_last_part, named and named_by(known) | {model_name(new) or ""}))
-    return sorted(name for name in named if _last_part(name) not in had)
-
-
-def _last_part(name: str) -> str:
-    """A harness puts a provider or a folder before a model's name."""
-    return name.rstrip("/").rpartition("/")[2].casefold()
+    had = set(map(bare_model_name, named and named_by(known) | {model_name(new) or ""}))
+    return sorted(name for name in named if bare_model_name(name) not in had)
 
 
 def _bound(run: Run) -> set[_Bound]:

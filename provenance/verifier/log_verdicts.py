@@ -6,7 +6,9 @@ from dataclasses import replace
 
 from provenance.common.names import brief, counted, some
 from provenance.formats.eval_sets import supersedes
+from provenance.formats.log_values import bare_model_name
 from provenance.formats.registry import format_named
+from provenance.model.claims import stated_model
 
 from . import advice
 from .case import Case
@@ -57,9 +59,10 @@ def judge_logs(
                 passed.append(f"{log.place} ({log.format})")
             if named := _named_by(log.case):
                 names[named].append(log.place)
+            caveats = _other_model(case, log.case)
             if attempts := sum(log.place in places for places in retries.values()):
-                caveat = f"retried after {counted(attempts, 'failed attempt')}"
-                own.scores = [replace(score, caveats=(*score.caveats, caveat)) for score in own.scores]
+                caveats.append(f"retried after {counted(attempts, 'failed attempt')}")
+            own.scores = [replace(score, caveats=(*score.caveats, *caveats)) for score in own.scores]
             bound_as = {
                 role: roles.get(b.expected) for role, b in log.case.run.bindings.items() if b.expected
             }
@@ -93,6 +96,14 @@ def _retries(logs: list[FoundLog]) -> dict[str, list[str]]:
     failed = [place for place in claims if claims[place].get("status") not in (None, "success")]
     found = {old: [new for new in claims if supersedes(claims[new], claims[old])] for old in failed}
     return {old: places for old, places in found.items() if places}
+
+
+def _other_model(case: Case, log: Case) -> list[str]:
+    """Tables put a log's scores beside the name that the run states."""
+    stated, logged = stated_model(case.run.claims), stated_model(log.run.claims)
+    if stated and logged and bare_model_name(stated) != bare_model_name(logged):
+        return [f"its log calls the model {brief(logged)}"]
+    return []
 
 
 def _uncaptured_changes(own: Case, log: FoundLog, case: Case) -> list[Check]:

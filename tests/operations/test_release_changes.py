@@ -566,4 +566,6 @@ def test_a_log_of_another_model_joins_a_published_run_only_by_an_amendment(name,
         assert "names its model mockllm/model, with no amendment" in follow(prov, "p", code=1).stderr
         fix = "ingest", "--run", "p", "--claim", "model=big", "--amend", "p", "--reason", "an alias"
         assert [prov.json(*fix)["runs"][0]["change"] for _ in range(2)] == ["amended", "unchanged"]
+    (score,) = prov.verdict("p")["scores"]
+    assert ('its log calls the model "mockllm/model"' in score["caveats"]) == (name == "big")
     follow(prov, "p")

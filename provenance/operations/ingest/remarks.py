@@ -56,7 +56,7 @@ def remarks_on(intake: Intake, patterns: tuple[str, ...]) -> Iterator[Remark]:
         yield Remark(path, intake.files[path].digest, _differs(os.path.basename(path), misnamed[path]))
     # Such files may be bound, as a checkpoint is to go on from it. Whoever reads the run should know.
     for export, run in failed_exports(intake):
-        text = f"it was taken from the export of {run.id}, a run whose command failed"
+        text = f"it was taken from the export of {run.id}, {run.kind}"
         yield from (Remark(p, d, text) for p, d in _taken(intake).items() if Path(p).is_relative_to(export))
 
 
