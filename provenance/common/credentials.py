@@ -84,6 +84,9 @@ _FIRST_KEY_SHAPES = (
 KEY_SHAPES = (
     *_FIRST_KEY_SHAPES,
     r"sk_(?:live_)?[A-Za-z0-9]{40,}",  # ElevenLabs, Novita, Stripe
+    r"gsk_[A-Za-z0-9]{30,39}",  # Groq's and xAI's, wrapped by a terminal
+    r"xai-[A-Za-z0-9]{30,39}",
+    r"vck_[A-Za-z0-9]{40,}",  # Vercel's AI Gateway
     r"csk-[a-z0-9]{40,}",  # Cerebras
     r"pplx-[A-Za-z0-9]{40,}",  # Perplexity
     r"r8_[A-Za-z0-9]{37}",  # Replicate
@@ -124,7 +127,7 @@ _SUSPECT = re.compile(
     r"key|secret|passw|passphrase|auth|credential|cookie|token(?!s)|sig|@|sk[-_]|hf_|gh[pousr]_|_pat_|glpat"
     r"|aiza|a[ks]ia|xox|xai-|bearer|-u[ =]|--user"
     r"|pplx-|r8_|nvapi-|fw_|tgp_v1|absk|ya29|dapi|wandb_v1|lsv2_|tvly-|e2b_|dtn_|rpa_"
-    r"|api_org_|jina_|aq\.ab|jqqj9"
+    r"|api_org_|jina_|aq\.ab|jqqj9|vck_"
 )
 
 

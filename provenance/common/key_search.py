@@ -211,7 +211,9 @@ def _text(stream: Stream, opening: bytes) -> Iterable[bytes]:
     """The part of a file that is text. A binary file begins with its settings and metadata."""
     if _SAFETENSORS_OPENING.match(opening):
         return [stream.read(8 + min(int.from_bytes(opening[:8], "little"), limits.SAFETENSORS_HEADER_BYTES))]
-    if opening.startswith((b"GGUF", b"PK\x03\x04")) or not _is_text(opening):
+    if _ZIPPED_WEIGHTS.match(opening):
+        return _zipped_pickle(stream)
+    if opening.startswith(b"GGUF") or not _is_text(opening):
         most = (
             limits.KEY_SEARCH_PICKLE_BYTES
             if _TEXT_AMONG_BYTES.match(opening)
@@ -219,6 +221,14 @@ def _text(stream: Stream, opening: bytes) -> Iterable[bytes]:
         )
         return (stream.read(min(_PIECE, most - done)) for done in range(0, min(most, stream.size), _PIECE))
     return chain(stream.chunks(), _under_headings(opening))
+
+
+def _zipped_pickle(stream: Stream) -> Iterator[bytes]:
+    """`torch.save` writes all but the tensors first, and then that member's data descriptor."""
+    while stream.position < limits.KEY_SEARCH_PICKLE_BYTES and (piece := stream.read(_PIECE)):
+        yield piece
+        if b"PK\x07\x08" in piece:
+            return
 
 
 def _under_headings(opening: bytes) -> Iterator[bytes]:

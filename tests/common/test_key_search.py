@@ -434,10 +434,19 @@ def test_more_names_tell_of_a_key(name):
     assert found(f"{name}=_{RANDOM[:40]}".encode()) == [fingerprint(f"_{RANDOM[:40]}")]
 
 
-@pytest.mark.parametrize("opening", [b"\x80\x04", bytes(23) + b"\rbrain.Event:2"])
+@pytest.mark.parametrize(
+    "opening", [b"\x80\x04", b"PK\x03\x04" + bytes(26) + b"m/data.pklFB", bytes(23) + b"\rbrain.Event:2"]
+)
 def test_pickles_and_tensorboard_events_are_searched_further(opening):
     assert found(opening + noise(1 << 20) + b" " + TEXT) == [fingerprint(KEY)]
 
 
 def test_a_split_zip_cannot_be_searched():
     assert search(b"PK\x07\x08" + zipped(TEXT)[:60]).hidden == ["prov cannot unpack a split zip"]
+
+
+@pytest.mark.parametrize(
+    "text", [f"\x1b(B{KEY}", f"gsk_{RANDOM[:34]}\n  {RANDOM[:18]}", f"vck_{RANDOM[:48]}"]
+)
+def test_keys_as_a_terminal_shows_them_are_found(text):
+    assert len(found(f"using {text} ".encode())) == 1
