@@ -649,16 +649,18 @@ class Store:
         dry_run: bool = False,
         grace_days: float | None = None,
         compact_verdicts: bool = False,
+        stray_records: bool = False,
     ) -> GarbageCollection:
         """Remove leftovers and merge small packs. `prune` also deletes old objects that nothing names.
 
         `compact_verdicts` also removes each verdict that only repeats the one before it.
+        With `stray_records`, `prune` does not spare a record that no entry names, or what that binds.
         """
         from .operations import maintenance
 
         days = maintenance.GRACE_DAYS if grace_days is None else grace_days
         with open_session(self.path, exclusive=True) as session:
-            return maintenance.gc(session, prune, dry_run, days, compact_verdicts)
+            return maintenance.gc(session, prune, dry_run, days, compact_verdicts, stray_records)
 
     def purge(self, digest: str, reason: str, *, undo: bool = False) -> Erasure:
         """Erase one object for good, which refuses its runs. `undo` lets it be stored again."""

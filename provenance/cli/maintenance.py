@@ -52,11 +52,14 @@ def fsck(repair: bool, remote: str | None, as_json: bool) -> None:
     "--prune", is_flag=True, help="Also delete objects that no run, release or policy has ever named."
 )
 @click.option("--grace-days", type=float, default=GRACE_DAYS, show_default=True, help="Spare newer objects.")
+@click.option("--stray-records", is_flag=True, help="Do not spare records that the ledger does not name.")
 @click.option("--compact-verdicts", is_flag=True, help="Also remove verdicts that repeat the one before.")
 @click.option("--dry-run", is_flag=True, help="Show what would go, and change nothing.")
 @json_option
 @with_store
-def gc(prune: bool, grace_days: float, compact_verdicts: bool, dry_run: bool, as_json: bool) -> None:
+def gc(
+    prune: bool, grace_days: float, stray_records: bool, compact_verdicts: bool, dry_run: bool, as_json: bool
+) -> None:
     """Remove the leftovers of crashes, and merge small packs.
 
     \b
@@ -64,7 +67,11 @@ def gc(prune: bool, grace_days: float, compact_verdicts: bool, dry_run: bool, as
       prov gc --prune --dry-run
     """
     result = store().gc(
-        prune=prune, dry_run=dry_run, grace_days=grace_days, compact_verdicts=compact_verdicts
+        prune=prune,
+        dry_run=dry_run,
+        grace_days=grace_days,
+        compact_verdicts=compact_verdicts,
+        stray_records=stray_records,
     )
     warn(result.warnings)
     if as_json:

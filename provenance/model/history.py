@@ -92,10 +92,7 @@ class History:
     @property
     def is_whole(self) -> bool:
         parents = {parent for entry in self.typed if entry.DECIDES for parent in entry.parents}
-        # A verdict of a store may be the last trace of an exclusion.
-        unmet = (fault for verdict in self.of_kind(Verified) if verdict.store for fault in verdict.unmet)
-        lacks_exclusion = not self.of_kind(Excluded) and "not_excluded: failed" in unmet
-        return not lacks_exclusion and parents <= {entry.id for entry in self.entries}
+        return parents <= {entry.id for entry in self.entries}
 
     @property
     def notes(self) -> list[str]:

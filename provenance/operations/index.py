@@ -71,12 +71,12 @@ def _follow_ledger(session: Session, database: Database, records: Mapping[str, R
             table.create(columns, pk=key)
             for column in indexes:
                 table.create_index([column])
-    # Apart from the others, so that an index of 0.1.0 keeps what it knows.
-    if not database.table("decisions").exists():
-        database.execute(
-            "CREATE TABLE decisions (subject TEXT, id TEXT, entry BLOB, PRIMARY KEY (subject, id))"
-        )
-        database.execute("DELETE FROM segments")
+    # Apart from the others, so that an index of 0.1.0 keeps what it knows. 0.1.0 reads no decisions.
+    database.execute(
+        "CREATE TABLE IF NOT EXISTS decisions (subject TEXT, id TEXT, entry BLOB, PRIMARY KEY (subject, id))"
+    )
+    database.execute("CREATE TABLE IF NOT EXISTS read_for_decisions (name TEXT PRIMARY KEY)")
+    database.execute("DELETE FROM segments WHERE name NOT IN read_for_decisions")
     ledger = Ledger(session.root)
     absorbed = {name for (name,) in database.execute("SELECT name FROM segments")}
     segments = {name: shard for shard in ledger.shards() for name in ledger.segments(shard)}
@@ -111,6 +111,8 @@ def _follow_ledger(session: Session, database: Database, records: Mapping[str, R
     write = database.conn.executemany
     write("DELETE FROM segments WHERE name = ?", [(name,) for name in absorbed - segments.keys()])
     write("INSERT INTO segments VALUES (?)", [(name,) for name in segments.keys() - absorbed])
+    database.execute("DELETE FROM read_for_decisions WHERE name NOT IN segments")
+    database.execute("INSERT OR IGNORE INTO read_for_decisions SELECT name FROM segments")
     if changed or first_versions:
         database.execute("DELETE FROM groups WHERE NOT EXISTS (SELECT 1 FROM runs WHERE group_name = name)")
 

@@ -20,6 +20,7 @@ from provenance.model.lookup import all_histories
 from provenance.model.records import Run
 from provenance.store import Session, is_digest, limits, read_listing
 
+from .lost_entries import misses_an_exclusion
 from .source_upkeep import SourceInventory
 from .verify import UNMET_IN_LEDGER
 
@@ -56,7 +57,7 @@ def take_inventory(session: Session) -> Inventory:
     ledger = session.ledger
     histories = all_histories(ledger)
     named = Inventory(purged=set(ledger.tombstones()))
-    named.broken_histories = [history.id for history in histories if not history.is_whole]
+    named.broken_histories = [h.id for h in histories if not h.is_whole or misses_an_exclusion(h)]
     members = defaultdict(set)
     for history in histories:
         members[f"{GROUP}{history.group}"].add(history.id)

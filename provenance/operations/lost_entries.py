@@ -1,4 +1,4 @@
-"""Noticing entries that both the ledger and its mirror have lost, by the index and by stray records.
+"""Noticing entries that both the ledger and its mirror have lost, by the index, verdicts and stray records.
 
 Anyone can edit the index, so it can only stop a command. It never adds to a run's evidence.
 """
@@ -9,10 +9,12 @@ from contextlib import suppress
 
 from provenance.common import limits
 from provenance.common.names import some
-from provenance.model.entries import GROUP, RUN, Declared, Excluded, PolicySet, Reviewed
+from provenance.model.entries import GROUP, RUN, Declared, Excluded, PolicySet, Reviewed, Verified
 from provenance.model.history import History
 from provenance.model.records import Run
-from provenance.store import Entry, Ledger, Session, Stream, UnavailableError, sha256
+from provenance.store import Entry, Ledger, Session, Stream, UnavailableError, read_listing, sha256
+from provenance.store import limits as store_limits
+from provenance.verifier.policy import built_in_names
 
 RESTORE = "restore the ledger from a backup; docs/reliability.md says what to do without one"
 
@@ -49,30 +51,58 @@ def lost_decisions(session: Session, subjects: Iterable[str] | None = None) -> l
     ]
 
 
-def refuse_to_judge_without_decisions(session: Session, histories: list[History]) -> None:
+def misses_an_exclusion(history: History) -> bool:
+    """A verdict may be the last trace of one. Under a user's policy, a rule could have that name."""
+    return not history.of_kind(Excluded) and any(
+        "not_excluded: failed" in verdict.unmet and verdict.store and verdict.policy in built_in_names()
+        for verdict in history.of_kind(Verified)
+    )
+
+
+def refuse_without_decisions(session: Session, histories: list[History]) -> None:
     groups = {GROUP + group for history in histories for group in history.groups}
     if lost := lost_decisions(session, [*(history.subject for history in histories), *groups]):
         what = sorted({f"{_DECISIONS[entry.kind]} of {entry.subject.partition('/')[2]}" for entry in lost})
         raise UnavailableError(
-            f"The index knows {some(what)}, which the ledger has lost, so no verdict can be given. "
-            f"Pull it from a remote, or {RESTORE}. To go on without it, delete {session.index.path}"
+            f"The index knows {some(what)}, which the ledger has lost. Pull it from a remote, or {RESTORE}. "
+            f"To go on without it, delete {session.index.path}"
+        )
+    if runs := [history.id for history in histories if misses_an_exclusion(history)]:
+        raise UnavailableError(
+            f"A verdict shows that {some(runs)} was excluded, and the ledger has lost that. "
+            f"Exclude it again, or {RESTORE}."
         )
 
 
-def stray_records(session: Session, unnamed: Collection[str]) -> list[str]:
-    """A warning if any of these objects is a run's record, as a lost entry or a stopped command leaves."""
+def stray_records(session: Session, unnamed: Collection[str]) -> dict[str, Run]:
+    """Those of the objects that are a run's record, as a lost entry or a stopped command leaves."""
 
-    def run_of(_digest: str, stream: Stream) -> str | None:
+    def record(_digest: str, stream: Stream) -> Run | None:
         if stream.size <= limits.MANIFEST_BYTES and stream.peek(len(_RECORD_START)) == _RECORD_START:
             with suppress(ValueError):
-                return Run.decode(stream.read(stream.size)).id
+                return Run.decode(stream.read(stream.size))
         return None
 
-    readings = session.objects.unchecked().scan(unnamed, run_of)
-    if not (records := sorted(f"{found.seen} ({d[:12]})" for d, found in readings.items() if found.seen)):
-        return []
-    return [
-        f"The store holds a record of {some(records, 20)} that the ledger does not name, so a command was "
-        f"stopped or a ledger file is lost. Repeat the ingest or pull, or {RESTORE}. "
-        "To give a record up: prov purge DIGEST --reason TEXT"
-    ]
+    return {
+        d: found.seen for d, found in session.objects.unchecked().scan(unnamed, record).items() if found.seen
+    }
+
+
+def bound_by_strays(session: Session, strays: dict[str, Run]) -> set[str]:
+    """With the records themselves. What marked a listing as a folder's may be lost too."""
+    bound = {d for run in strays.values() for d in (*run.digests(), *(m.digest for m in run.manifests))}
+    trees = {b.expected for run in strays.values() for b in run.bindings.values() if b.kind == "tree"}
+    listings = session.objects.load(
+        [d for d in bound if d in trees or session.ledger.is_tree(d)], store_limits.LISTING_BYTES
+    ).values()
+    return bound.union(strays, *((read_listing(listing) or {}).values() for listing in listings))
+
+
+def stray_warnings(strays: dict[str, Run]) -> list[str]:
+    runs = some(sorted({run.id for run in strays.values()}), 20)
+    warning = (
+        f"The store holds a record of {runs} that the ledger does not name: a ledger file is lost, a command "
+        "was stopped, or a release was stored as files. "
+        "`gc --prune` keeps what it binds, unless you add --stray-records."
+    )
+    return [warning] if strays else []

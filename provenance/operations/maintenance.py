@@ -11,12 +11,13 @@ from provenance.common.typed import checked_reason
 from provenance.model.folders import expand_trees
 from provenance.model.history import RUN, History
 from provenance.model.marks import erasure, mark_of
+from provenance.model.records import Run
 from provenance.store import InputError, Ledger, Session, UnavailableError, upkeep
 
 from . import index
 from .compaction import Compaction, compact, plan_compaction
 from .inventory import Inventory, take_inventory
-from .lost_entries import RESTORE, lost_decisions, stray_records
+from .lost_entries import RESTORE, bound_by_strays, lost_decisions, stray_records, stray_warnings
 from .references import refer_again
 
 GRACE_DAYS = 14.0
@@ -128,6 +129,10 @@ def _diagnose(session: Session) -> tuple[upkeep.Survey, Health]:
     elif forgotten := _forgotten(indexed, named):
         health.warnings.append(_only_indexed(session, forgotten))
         health.damage += [Damage("history", run, [run], RESTORE) for run in forgotten]
+    else:
+        health.warnings += stray_warnings(
+            stray_records(session, found.intact - named.runs.keys() - named.purged)
+        )
     return found, health
 
 
@@ -173,7 +178,6 @@ def _warnings(session: Session, found: upkeep.Survey, named: Inventory, health: 
         warnings.append(
             f"Files that {some(runs, 20)} bind were never ingested, or are lost. `prov verify` names them."
         )
-    warnings += stray_records(session, found.intact - named.runs.keys() - named.purged)
     if copies := [str(path.relative_to(session.root)) for path in found.absent_copies]:
         warnings.append(
             f"Ledger files lack their twin, the second copy: {some(copies, 3)}. `prov gc` writes it again."
@@ -224,20 +228,27 @@ def _wanted(session: Session, found: upkeep.Survey) -> set[str]:
 
 
 def gc(
-    session: Session, prune: bool, dry_run: bool, grace_days: float, compact_verdicts: bool = False
+    session: Session,
+    prune: bool,
+    dry_run: bool,
+    grace_days: float,
+    compact_verdicts: bool = False,
+    strays_too: bool = False,
 ) -> GarbageCollection:
     if not grace_days >= 0:
         raise InputError("The grace period is a number of days, 0 or more.")
     # Reading all of the ledger comes first: if part of it is unknown, nothing may go.
     named = take_inventory(session)
-    doomed = _prunable(session, named, grace_days) if prune else {}
+    unnamed = session.objects.stored_digests() - named.runs.keys() if prune and not strays_too else ()
+    strays = stray_records(session, unnamed)
+    doomed = _prunable(session, named, strays, grace_days) if prune else {}
     merges = upkeep.packs_to_merge(session, named.runs.keys() | doomed.keys())
     damaged = upkeep.damaged_among(session, upkeep.packs_holding(session, doomed).union(*merges))
     merges = [sound for names in merges if len(sound := [n for n in names if n not in damaged]) > 1]
     spared = {digest for name in damaged for digest in session.objects.table(name) or ()}
     doomed = {digest: size for digest, size in doomed.items() if digest not in spared}
     result = GarbageCollection(len(upkeep.leftovers(session)), sum(map(len, merges)), doomed, dry_run)
-    result.warnings = [
+    result.warnings = stray_warnings(strays) + [
         f"The pack {name} is damaged and was left alone. Run `prov fsck --repair`."
         for name in sorted(damaged)
     ]
@@ -256,7 +267,9 @@ def gc(
     return result
 
 
-def _prunable(session: Session, named: Inventory, grace_days: float) -> dict[str, int]:
+def _prunable(
+    session: Session, named: Inventory, strays: dict[str, Run], grace_days: float
+) -> dict[str, int]:
     if named.broken_histories:
         raise UnavailableError(
             f"The ledger lacks earlier entries of {some(named.broken_histories)}, so what they name is "
@@ -273,11 +286,13 @@ def _prunable(session: Session, named: Inventory, grace_days: float) -> dict[str
         )
     if forgotten := _forgotten(_indexed_records(session), named):
         raise UnavailableError(_only_indexed(session, forgotten))
-    for warning in stray_records(
-        session, session.objects.stored_digests() - named.runs.keys() - named.purged
-    ):
-        raise UnavailableError(f"Nothing was pruned. {warning}")
+    if strays and not session.ledger.shards():
+        raise UnavailableError(
+            "The store holds records of runs, but its ledger is empty or gone, so nothing was pruned. "
+            f"Ingest those runs again, or {RESTORE}."
+        )
     bound = {digest for (digest,) in session.index.peek(_BOUND_IN_INDEX)}
+    bound |= bound_by_strays(session, strays)
     return upkeep.expired(session, named.runs.keys() | bound, grace_days * upkeep.DAY)
 
 

@@ -19,7 +19,7 @@ from provenance.verifier.verdict import Check
 from .batches import LargeObjects, every_run, these_runs
 from .graph import keep_graph
 from .last_checked import note_checks
-from .lost_entries import refuse_to_judge_without_decisions
+from .lost_entries import refuse_without_decisions
 from .origins import localise_fixes
 
 UNMET_IN_LEDGER = 20
@@ -105,7 +105,7 @@ def examine(
     earlier: Earlier | None = None,
 ) -> tuple[list[Case], Evidence]:
     """Pin what can be pinned, then read all that these runs bind."""
-    refuse_to_judge_without_decisions(session, histories)
+    refuse_without_decisions(session, histories)
     if not dry_run:
         session.start_verifying()
     cases = open_cases(session.ledger, session.objects, histories, lambda _: policy)

@@ -1,8 +1,9 @@
 """Commands on a store that has lost part of itself must not make it worse."""
 
 import os
-import re
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 from provenance.store.ledger import shard_of
@@ -31,7 +32,9 @@ def test_nothing_is_pruned_without_a_ledger(prov):
     shutil.move(prov.root / "ledger", "moved")
     shutil.rmtree(prov.root / "mirror")
     assert "nothing can be pruned" in prov.error(*PRUNE_NOW, code=3)
-    assert "holds a record of r (" in prov("fsck", code=1).stderr
+    prov("fsck", code=1)
+    (prov.root / "index.sqlite").unlink()
+    assert "ledger is empty or gone" in prov.error(*PRUNE_NOW, code=3)
     shutil.move("moved", prov.root / "ledger")
     assert prov.faults("r") == {}
 
@@ -102,6 +105,7 @@ def test_files_that_0_1_0_merged_are_no_loss_before_there_is_a_mirror(prov):
 
 
 def test_what_only_the_index_or_a_stray_record_remembers_is_not_pruned(prov):
+    prov("ingest", "--run", "r", f"folder={write('folder/a.txt', 'a member').parent}")
     prov("ingest", "--run", "other", f"notes={write('notes.txt', 'synthetic')}")
     for top in ("ledger", "mirror"):
         shutil.rmtree(folder_of(prov, "run/r", top))
@@ -109,10 +113,11 @@ def test_what_only_the_index_or_a_stray_record_remembers_is_not_pruned(prov):
     prov("purge", sha(b"synthetic"), "--reason", "private")
     assert "The index knows r," in prov.error(*PRUNE_NOW, code=3)
     (prov.root / "index.sqlite").unlink()
-    record = re.search(r"holds a record of r \((\w+)\)", prov.error(*PRUNE_NOW, code=3))[1]
-    assert record in prov("fsck").stderr
-    prov("purge", record, "--reason", "given up")
-    assert sha(DATA) in prov.json(*PRUNE_NOW)["pruned"]
+    assert "holds a record of r that" in prov("fsck").stderr
+    unbound = write("unbound.bin", noise(LARGE + 1))
+    prov("ingest", unbound)
+    assert prov.json(*PRUNE_NOW)["pruned"].keys() == {sha(unbound)}
+    assert {sha(DATA), sha(b"a member")} <= prov.json(*PRUNE_NOW, "--stray-records")["pruned"].keys()
 
 
 def test_an_exclusion_that_was_lost_before_it_was_mirrored_is_noticed_through_the_index(prov, monkeypatch):
@@ -218,7 +223,7 @@ def test_no_run_is_judged_without_a_decision_that_only_the_index_remembers(prov,
         path.unlink()
 
     release = "release", "create", "v1", "r", "--key", "k.key", "-o", "v1"
-    for command in (("verify", "r"), ("verify", "--all", "--dry-run"), release):
+    for command in (("verify", "r"), ("verify", "--all", "--dry-run"), release, ("push", stale)):
         assert f"The index knows {named}, which the ledger has lost" in prov.error(*command, code=3)
     assert named in prov.error("verify", "r", "--remote", stale, code=3)
     prov("fsck", "--repair", code=1)
@@ -239,7 +244,7 @@ def test_a_verdict_tells_of_an_exclusion_that_has_left_no_other_trace(prov):
     assert prov.faults("r") == {"not_excluded": "failed"}
     lose_exclusions(prov, "ledger", "mirror")
     (prov.root / "index.sqlite").unlink()
-    assert prov.faults("r") == {"history_whole": "failed"}
+    assert "A verdict shows that r was excluded" in prov.error("verify", "r", code=3)
     prov("fsck", code=1), prov(*PRUNE_NOW, code=3)
     prov("exclude", "r", "--reason", "again"), prov("exclude", "r", "--undo", "--reason", "cleared")
     assert prov.faults("r") == {}
@@ -253,3 +258,18 @@ def test_fsck_mirrors_a_copy_whose_folders_lost_their_times(prov):
     prov("fsck")
     lose_exclusions(prov, "ledger")
     assert "restores it from the store's mirror" in prov.error("verify", "r", code=3)
+
+
+def test_a_rule_may_be_named_as_the_check_for_exclusions(prov):
+    policy = write("p.toml", "name = 'mine'\n[[rule]]\nname = 'not_excluded'\nexpect = 'false'")
+    prov("verify", "r", "--policy", policy, code=1)
+    assert prov.faults("r") == {}
+
+
+def test_what_0_1_0_put_into_the_index_is_read_again_for_decisions(prov):
+    prov("exclude", "r", "--reason", "synthetic")
+    with closing(sqlite3.connect(prov.root / "index.sqlite")) as index:
+        index.executescript("DELETE FROM decisions; DELETE FROM read_for_decisions")
+    prov("ingest", "--run", "other", "data=data.bin")
+    lose_exclusions(prov, "ledger", "mirror")
+    assert "The index knows an exclusion of r" in prov.error("verify", "r", code=3)

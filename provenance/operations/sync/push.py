@@ -13,6 +13,7 @@ from provenance.model.exchange import conflicts, lifted_already
 from provenance.model.folders import expand_trees
 from provenance.model.history import GROUP, RUN, History, load_records
 from provenance.model.records import Run
+from provenance.operations.lost_entries import refuse_without_decisions
 from provenance.operations.publish.source_choice import choose_source
 from provenance.store import (
     LedgerView,
@@ -48,6 +49,7 @@ def push(
 ) -> Transfer:
     ledger, objects = session.ledger, session.objects
     histories, entries = choose(ledger, names)
+    refuse_without_decisions(session, histories)
     records = load_records(objects, (e for h in histories for e in h.current) if include_source else ())
     runs = [(History(ledger, run.id), run) for run in records.values()]
     source = choose_source(session, runs, include_source, allow_keys)

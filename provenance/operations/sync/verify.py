@@ -10,7 +10,7 @@ from provenance.model.entries import (
 )
 from provenance.model.history import History
 from provenance.model.repeats import is_repeat
-from provenance.operations.lost_entries import refuse_to_judge_without_decisions
+from provenance.operations.lost_entries import refuse_without_decisions
 from provenance.operations.verify import Request, Verification, outcome_of, policy_warnings
 from provenance.store import (
     Entry,
@@ -34,7 +34,7 @@ def verify_remote(root: Path, name_or_url: str, request: Request, resolver: Reso
         histories, skipped = request.runs(ledger)
         cases = open_cases(ledger, remote, histories, lambda _: request.policy)
         if session:
-            refuse_to_judge_without_decisions(session, histories)
+            refuse_without_decisions(session, histories)
             resolver.join(session, remember=not request.dry_run)
         resolutions = resolve_unpinned(resolver, ((case.history, case.run) for case in cases), None)
         verdicts = decide_all(
