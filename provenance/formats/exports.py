@@ -34,15 +34,19 @@ def record_in(value: Any) -> dict[str, Any]:
     return record if 2 * len(_OWN_KEYS & record.keys()) >= len(_OWN_KEYS) else {}
 
 
+def read_record(content: bytes) -> dict[str, Any]:
+    try:
+        return record_in(json.loads(content))
+    except (ValueError, RecursionError):
+        return {}
+
+
 def failed_export(content: bytes, neighbours: Iterable[str] | None) -> FailedExport | None:
     """None if the record shows that no command failed.
 
     A renamed one is given the names beside it. With none of its run's files among them, it is only a copy.
     """
-    try:
-        record = record_in(json.loads(content))
-    except (ValueError, RecursionError):
-        record = {}
+    record = read_record(content)
     execution, bindings = members(record.get("execution")), list(map(members, items(record.get("bindings"))))
     has_succeeded = execution.get("faults") == [] and not execution.get("exit_code")
     if has_succeeded or record.get("execution", {}) is None:

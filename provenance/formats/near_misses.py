@@ -3,7 +3,7 @@
 import json
 import posixpath
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from provenance.artifacts import stand_ins
 from provenance.artifacts.signatures import POINTER
@@ -15,13 +15,14 @@ EXPORTED_RECORD = "prov-run.json"
 EMPTY = "a file that may have been one is empty"
 UNREADABLE = "it is named or begins like one, but cannot be read as one"
 
-_TIME = r"\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d"
-_LOG_NAME = re.compile(rf"(results_{_TIME}[.\d]*\.json|{_TIME}.*_\w{{22}}\.(json|eval))(\.(gz|zst|xz|bz2))?")
-_SAMPLES_NAME = re.compile(rf"samples_.+(_{_TIME}[.\d]*)\.jsonl(\.(gz|zst|xz|bz2))?")
+LOG_TIME = r"\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d"
+_LOG_NAME = re.compile(
+    rf"(results_{LOG_TIME}[.\d]*\.json|{LOG_TIME}.*_\w{{22}}\.(json|eval))(\.(gz|zst|xz|bz2))?"
+)
+_SAMPLES_NAME = re.compile(rf"samples_.+(_{LOG_TIME}[.\d]*)\.jsonl(\.(gz|zst|xz|bz2))?")
 _HELM_NAMES = ("run_spec.json", "scenario_state.json", "per_instance_stats.json")
 _ATTEMPT = re.compile(r"(?:^|/)run_evaluation/[^/]+/[^/]+(?=/[^/]+/(?:patch\.diff|run_instance\.log)$)")
 _LOG_OPENING = re.compile(rb'\{\s*"version":\s*\d,\s*"status"')
-_INDEX_OPENING = re.compile(rb'\{\s*"[^"]+\.(?:eval|json)":\s*\{\s*"(?:version|eval_id|run_id)"')
 _FAILED_LIST_OPENING = re.compile(rb"\[\s*" + _LOG_OPENING.pattern + rb':\s*"(?:error|cancelled|started)"')
 _STAND_INS = (stand_ins.WEB_PAGE, stand_ins.SERVER_PAGE, stand_ins.ERROR, stand_ins.REPLY, stand_ins.POINTER)
 _RESULTS_OPENING = re.compile(rb'\{\s*"results":\s*\{')
@@ -44,7 +45,7 @@ def is_exported_record(name: str) -> bool:
 
 
 def is_named_as_inspect_json(name: str) -> bool:
-    return re.fullmatch(rf"{_TIME}.*_\w{{22}}\.json", posixpath.basename(name)) is not None
+    return re.fullmatch(rf"{LOG_TIME}.*_\w{{22}}\.json", posixpath.basename(name)) is not None
 
 
 def results_among(names: Collection[str]) -> set[str]:
@@ -64,7 +65,7 @@ def untested_evaluations(names: Collection[str]) -> dict[str, str]:
 
 
 def opens_as_samples(head: bytes) -> bool:
-    return bool(_SAMPLES_OPENING.match(_text(head)))
+    return bool(_SAMPLES_OPENING.match(as_ascii(head)))
 
 
 def is_named_as_samples(name: str) -> bool:
@@ -73,7 +74,7 @@ def is_named_as_samples(name: str) -> bool:
 
 def is_broken(name: str, head: bytes, *, is_results: bool = False) -> bool:
     """Whether it is plainly a log, and ends before it has begun or holds something else."""
-    is_log = is_results or _LOG_NAME.fullmatch(posixpath.basename(name)) or _LOG_OPENING.match(_text(head))
+    is_log = is_results or _LOG_NAME.fullmatch(posixpath.basename(name)) or _LOG_OPENING.match(as_ascii(head))
     if head.startswith(b"PK\x03\x04"):
         return bool(is_log) and len(head) < SIGNS_BYTES and b"PK\x05\x06" not in head
     if is_log and name.endswith((".json", ".eval")) and _is_cut(head):
@@ -95,29 +96,12 @@ def is_unfetched_json(name: str, head: bytes) -> bool:
 
 def is_list_of_failed_logs(head: bytes) -> bool:
     """As `json.dump` writes what Inspect's `eval()` returns."""
-    return bool(_FAILED_LIST_OPENING.match(_text(head)))
-
-
-def is_index_of_logs(head: bytes) -> bool:
-    """Inspect's `logs.json` and `listing.json` have the status of each log, by name."""
-    return bool(_INDEX_OPENING.match(head))
-
-
-def absent_logs(index: bytes, names: Iterable[str]) -> dict[str, bool] | None:
-    """Whether each log succeeded that an index lists and no file is named after. None if it is no index."""
-    try:
-        listed = {
-            name: (log.get("eval", log)["task_id"], log["status"]) for name, log in json.loads(index).items()
-        }
-        held = "\n".join(names)
-        return {name: status == "success" for name, (task, status) in listed.items() if task not in held}
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        return None
+    return bool(_FAILED_LIST_OPENING.match(as_ascii(head)))
 
 
 def why_not_judged(name: str, head: bytes) -> str | None:
     """None for a file that nobody would take for a log."""
-    text = _text(head)
+    text = as_ascii(head)
     for packing, opening in OTHER_PACKINGS.items():
         if re.match(opening, head):
             return f"a file that may hold one is packed with {packing}, which prov cannot unpack"
@@ -135,7 +119,7 @@ def why_not_judged(name: str, head: bytes) -> str | None:
     return None
 
 
-def _text(head: bytes) -> bytes:
+def as_ascii(head: bytes) -> bytes:
     return head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff \t\r\n")
 
 

@@ -167,7 +167,7 @@ class _Search:
                 yield replace(found, problem=f"{name} is a list that begins with a failed or unfinished log")
             elif head and digest in self._counted:
                 continue
-            elif near_misses.is_index_of_logs(head) and not excuse:
+            elif eval_sets.is_index_of_logs(head) and not excuse:
                 yield from self._absent_logs(found)
             elif eval_sets.is_plan(head) and not excuse:
                 yield from self._unlogged_tasks(found, logs)
@@ -179,7 +179,7 @@ class _Search:
 
     def _absent_logs(self, index: FoundLog) -> Iterator[FoundLog]:
         content = self._source.load([index.digest], limits.MANIFEST_BYTES).get(index.digest, b"")
-        if (absent := near_misses.absent_logs(content, self._files)) is None:
+        if (absent := eval_sets.absent_logs(content, self._files)) is None:
             yield replace(index, not_judged=near_misses.UNREADABLE)
         elif failed := [name for name, has_succeeded in absent.items() if not has_succeeded]:
             yield replace(index, problem=f"{index.place} lists {some(failed, 3)} as failed or unfinished")
@@ -210,9 +210,9 @@ class _Search:
                 continue
             if (content := self._source.load([digest], limits.MANIFEST_BYTES).get(digest)) is None:
                 continue
-            folder = name[: name.rfind("/") + 1]
-            beside = (n.removeprefix(folder) for n in self._files if n.startswith(folder) and n != name)
-            if failed := exports.failed_export(content, None if is_named else beside):
+            if (is_named or exports.read_record(content)) and (
+                failed := exports.failed_export(content, None)
+            ):
                 said = "was altered, and does not say whether" if failed.is_altered else "says that"
                 problem = f"{name} {said} the command which wrote these files failed"
                 yield FoundLog("export", name, self._roles[name], digest, problem=problem)

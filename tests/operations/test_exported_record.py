@@ -94,9 +94,9 @@ def test_a_record_that_was_renamed_or_edited_still_stops_its_run(prov, name, dro
     assert other.faults("z") == {"logs_qualify": "failed"}
 
 
-def test_a_renamed_record_that_lies_apart_from_its_files_stops_nothing(prov, crashed_export):
+def test_a_renamed_record_that_lies_apart_from_its_files_counts_only_if_it_is_bound(prov, crashed_export):
     harbor_job("later/job")
     shutil.copy("around/export/prov-run.json", "later/last-time.json")
     prov("ingest", "later/job", "--id", "declared")
     prov("ingest", "--run", "bound", "results=later")
-    assert (prov.faults("declared"), prov.faults("bound")) == ({}, {})
+    assert (prov.faults("declared"), prov.faults("bound")) == ({}, {"logs_qualify": "failed"})

@@ -816,6 +816,7 @@ def attempt(name, second, status, **changes):
         (6, "success", {"task_id": "another"}),
         (6, "success", {"model": "mockllm/other"}),
         (6, "success", {"config": {"epochs": 1, "limit": 4}}),
+        (6, "success", {"model_roles": {"grader": {"model": "mockllm/other"}}}),
     ],
 )
 def test_only_a_later_success_at_the_same_task_supersedes_a_failed_attempt(prov, second, status, changes):
@@ -829,6 +830,27 @@ def test_only_a_later_success_at_the_same_task_supersedes_a_failed_attempt(prov,
         ]
     else:
         assert prov.faults("r") == {"log_is_finished": "failed"}
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_a_retry_that_may_have_drawn_other_samples_supersedes_nothing(prov, shuffle):
+    config = {"epochs": 1, "limit": 4, "sample_shuffle": shuffle}
+    attempt("first", 5, "error", config=config)
+    attempt("retry", 6, "success", config=config)
+    record(prov)
+    assert prov.faults("r") == ({"log_is_finished": "failed"} if shuffle else {})
+
+
+@pytest.mark.parametrize("left", ["{}.sha256", "{}.part", "._{}"])
+@pytest.mark.parametrize("hour", [2, 4])
+def test_only_a_later_log_excuses_a_failed_one_that_is_gone(prov, hour, left):
+    held, gone = (f"2026-01-02T0{h}-00-00+00-00_task_syntheticTask" for h in (3, hour))
+    write_log(inspect_log(), "eval", f"made/{held}")
+    write(f"made/{left.format(f'{gone}.eval')}", "synthetic")
+    index = {f"{gone}.eval": {"eval": {"task_id": "syntheticTask"}, "status": "error"}}
+    write("made/logs.json", b"\xef\xbb\xbf" + json.dumps(index).encode())
+    record(prov)
+    assert prov.faults("r") == ({"logs_qualify": "failed"} if hour > 3 else {})
 
 
 @pytest.mark.parametrize("is_packed", [False, True])
