@@ -14,6 +14,7 @@ from . import markdown
 from .common import finish, json_option, policy_option, print_json, repo_option, say, store, warn, with_store
 from .pairs import repositories
 from .publish import showing_refused_runs, with_passphrase
+from .suggesting import in_this_store
 from .verdicts import print_verdict
 
 _signing_key = click.option("--key", required=True, metavar="NAME.key", help="Your signing key.")
@@ -145,5 +146,5 @@ def accept(
         elif result.dry_run:
             say(f"Would accept {what}, signed by {result.signer}. Nothing was written.")
         else:
-            say(f"Accepted {what}, signed by {result.signer}. Next: prov verify --all")
+            say(f"Accepted {what}, signed by {result.signer}. Next: {in_this_store('prov verify --all')}")
     finish(result.ok)

@@ -13,6 +13,7 @@ from provenance.store import InputError
 from .common import json_option, print_json, print_table, repo_option, say, store, warn, with_store
 from .pairs import pairs, repositories
 from .run_options import parse_claims, parse_claims_from, run_options
+from .suggesting import in_this_store
 
 _LISTED = 50
 
@@ -115,6 +116,6 @@ def _print_ingestion(result: Ingestion) -> None:
         say(f"Dry run: nothing was written. Read {stored}.")
     elif result.runs:
         target = quote(result.runs[0].id) if len(result.runs) == 1 else "--all"
-        say(f"Stored {stored}. Next: prov verify {target}")
+        say(f"Stored {stored}. Next: {in_this_store('prov verify')} {target}")
     else:
         say(f"Stored {stored}. No run was declared.")

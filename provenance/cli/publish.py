@@ -29,6 +29,7 @@ from .common import (
 )
 from .pairs import pairs, repositories
 from .release_verify import print_result, reading_options
+from .suggesting import in_this_store
 from .verdicts import print_verdict
 from .verify import print_tally
 
@@ -167,7 +168,7 @@ def import_bundle(bundle: str, keys: tuple[str, ...], as_json: bool, **options: 
     done = (
         f"Would import {runs}. Nothing was written."
         if options["dry_run"]
-        else f"Imported {runs}. Next: prov verify --all"
+        else f"Imported {runs}. Next: {in_this_store('prov verify --all')}"
     )
     say(done if result.ok else "Nothing was imported.", err=as_json or not result.ok)
     finish(result.ok)

@@ -10,6 +10,7 @@ from provenance.store import InputError
 from .common import complain, json_option, print_json, print_table, say, store, warn, with_store
 from .pairs import pairs, repositories
 from .run_options import parse_claims, parse_claims_from, run_options
+from .suggesting import in_this_store
 
 _config_option = click.option("--config", metavar="FILE", help="The prov.toml. Default: the nearest upward.")
 
@@ -76,7 +77,7 @@ def run(
     warn(recording.warnings)
     for fault in recording.faults:
         complain("warning", f"{run_id} will be refused: {fault}")
-    say(f"Recorded {run_id}. Next: prov verify {quote(run_id)}", err=True)
+    say(f"Recorded {run_id}. Next: {in_this_store('prov verify')} {quote(run_id)}", err=True)
     click.get_current_context().exit(recording.exit_code or 0)
 
 

@@ -9,6 +9,7 @@ from provenance.store import InputError
 
 from .common import complain, finish, json_option, print_json, print_table, say, store, warn, with_store
 from .pairs import pairs
+from .suggesting import in_this_store
 
 if TYPE_CHECKING:
     from provenance.operations.restore.restoring import Restoration
@@ -98,5 +99,5 @@ def rerun(
         words = {True: "same", False: "different", None: "not compared"}
         rows = [(words[found], f"output {role}") for role, found in result.outputs.items()]
         print_table(rows + [(words[found], f"score {name}") for name, found in result.scores.items()])
-        say(f"Recorded {new_id}. Next: prov diff {quote(run)} {quote(new_id)}")
+        say(f"Recorded {new_id}. Next: {in_this_store('prov diff')} {quote(run)} {quote(new_id)}")
     click.get_current_context().exit(result.exit_code)

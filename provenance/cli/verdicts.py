@@ -74,7 +74,9 @@ def findings(verdict: Verdict) -> list[str]:
         else:
             add("withheld" if failure.withheld else "failed", f"{failure.name}: {failure.detail}")
         if failure.mend and last_to_need[failure.mend] is failure:
-            add("", f"fix: {failure.mend}")
+            from .suggesting import in_this_store
+
+            add("", f"fix: {in_this_store(failure.mend)}")
     if blocked := [check.name for check in verdict.checks if check.blocked]:
         add("failed", f"these rules need the unmet bindings: {some(blocked, 3)}")
     if unknown := [binding.role for binding in verdict.bindings if binding.status == "unknown"]:

@@ -72,6 +72,7 @@ def seconds_of(time: Any) -> float | None:
         return None
 
 
-def bare_model_name(name: str) -> str:
-    """A harness puts a provider or a folder before a model's name."""
-    return name.rstrip("/").rpartition("/")[2].casefold()
+def is_same_model(first: str, second: str) -> bool:
+    """By their names. A harness puts a provider or a folder before one."""
+    shorter, longer = sorted((f"/{name.strip('/').casefold()}" for name in (first, second)), key=len)
+    return longer.endswith(shorter)

@@ -7,8 +7,10 @@ import json
 import os
 import shlex
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from pathlib import Path
 
+from provenance.model.lookup import published_runs
 from provenance.model.records import Binding, Run
 from provenance.store import Session, settings
 from provenance.verifier import Verdict, advice
@@ -81,6 +83,7 @@ def recall(session: Session) -> dict[str, Origin]:
 def localise_fixes(session: Session, runs: list[Run], verdicts: list[Verdict]) -> None:
     """Rewrite the fixes for absent files so that they work from here, and so that one mends them all."""
     explain_references(session, verdicts)
+    _amend_if_published(session, runs, verdicts)
     origins = {} if all(verdict.qualified for verdict in verdicts) else recall(session)
     for run, verdict in zip(runs, verdicts, strict=True):
         origin = origins.get(run.id)
@@ -99,6 +102,16 @@ def localise_fixes(session: Session, runs: list[Run], verdicts: list[Verdict]) -
                 verdict.bindings[number] = result._replace(mend=command)
             elif result.role in lacking and origin.unnamed and result.status == "missing":
                 verdict.bindings[number] = _unnamed(result, origin, run)
+
+
+def _amend_if_published(session: Session, runs: list[Run], verdicts: list[Verdict]) -> None:
+    """A published run gains a model only by an amendment."""
+    published = cache(lambda: published_runs(session.ledger, session.objects))
+    for run, verdict in zip(runs, verdicts, strict=True):
+        for number, check in enumerate(verdict.checks):
+            if " model=PATH" in check.mend and " --amend " not in check.mend and run.id in published():
+                mend = f"{check.mend} --amend {shlex.quote(run.id)} --reason TEXT"
+                verdict.checks[number] = check._replace(mend=mend)
 
 
 def _store_all(origin: Origin, bindings: list[Binding]) -> str:

@@ -37,6 +37,7 @@ from .changes import (
     ReleaseChanges,
     ValueChange,
     WithdrawnRun,
+    group_label,
 )
 from .logged_models import named_by_new_logs
 from .opening import open_bundle
@@ -84,6 +85,11 @@ def compare(before: Published, after: Published) -> ReleaseChanges:
             _returned(changes, before, after, run_id)
         else:
             changes.new.append(NewRun(run_id, history.group))
+    left = {History(before.withdrawals, run_id).group for run_id in before.withdrawn} - before.groups
+    changes.unchecked += (
+        f"All of {group} was withdrawn, and it has runs again. The policy that it had then was not compared."
+        for group in sorted(map(group_label, left & after.groups))
+    )
     changes.redescribed = list(_redescribed(before, after))
     changes.weaker_policies = weaker_policies(before.judged(), after.judged())
     return changes
@@ -154,8 +160,6 @@ def _returned(changes: ReleaseChanges, before: Published, after: Published, run_
     as_it_was = replace(after, ledger=ledger, states={run_id: "excluded"})
     _compare_records(changes, as_it_was, after, run_id)
     _note(changes, run_id, added_to_history(as_it_was, after, run_id))
-    if later.group not in before.groups:
-        changes.unchecked.append(f"{run_id} is back. The policy that it had when it left was not compared.")
 
 
 def _note(changes: ReleaseChanges, run_id: str, notes: list[str]) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from provenance.formats.log_values import bare_model_name
+from provenance.formats.log_values import is_same_model
 from provenance.model.claims import model_name
 from provenance.model.history import History, load_records
 from provenance.model.records import Run
@@ -28,8 +28,9 @@ def named_by_new_logs(earlier: History, later: History, source: Source, old: Run
 
     # Both are read from the same bytes, so what a release withholds makes no difference.
     named = named_by(_bound(new))
-    had = set(map(bare_model_name, named and named_by(known) | {model_name(new) or ""}))
-    return sorted(name for name in named if bare_model_name(name) not in had)
+    had = named and named_by(known)
+    # Two logs of one harness spell a model alike. `sft/final` and `dpo/final` both fit the name `final`.
+    return sorted(named - had if had else (n for n in named if not is_same_model(n, model_name(new) or "")))
 
 
 def _bound(run: Run) -> set[_Bound]:

@@ -51,8 +51,8 @@ def bind(run: Run, roles: Iterable[str]) -> str:
     return f"prov ingest --run {quote(run.id)} {' '.join(arguments)}"
 
 
-def bind_shard(run: Run) -> str:
-    return f"prov ingest --run {quote(run.id)} model_2=SHARD"
+def bind_shard(run: Run, role: str) -> str:
+    return f"prov ingest --run {quote(run.id)} {role}=SHARD"
 
 
 def restate(run: Run, key: str) -> str:

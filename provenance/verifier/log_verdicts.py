@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from provenance.common.names import brief, counted, some
 from provenance.formats.eval_sets import supersedes
-from provenance.formats.log_values import bare_model_name
+from provenance.formats.log_values import is_same_model
 from provenance.formats.registry import format_named
 from provenance.model.claims import stated_model
 
@@ -101,7 +101,7 @@ def _retries(logs: list[FoundLog]) -> dict[str, list[str]]:
 def _other_model(case: Case, log: Case) -> list[str]:
     """Tables put a log's scores beside the name that the run states."""
     stated, logged = stated_model(case.run.claims), stated_model(log.run.claims)
-    if stated and logged and bare_model_name(stated) != bare_model_name(logged):
+    if stated and logged and not is_same_model(stated, logged):
         return [f"its log calls the model {brief(logged)}"]
     return []
 

@@ -75,7 +75,12 @@ def check_shards(files: list[File], case: Case, evidence: Evidence, verdict: Ver
     hidden = [b for b in verdict.bindings if not b.met and b.kind != "commit" and sort_of(b.role) == "model"]
     withheld = bool(gaps and hidden) and all(binding.status == "withheld" for binding in hidden)
     folder = next((f.role for f in files if f.tree and gaps and gaps[0].startswith(f"{f.role} ")), None)
-    mend = advice.amend(case.run, folder) if folder else advice.bind_shard(case.run) if gaps else ""
+    free = next(
+        role
+        for number in range(2, len(case.run.bindings) + 3)
+        if (role := f"model_{number}") not in case.run.bindings
+    )
+    mend = advice.amend(case.run, folder) if folder else advice.bind_shard(case.run, free) if gaps else ""
     is_newer = bool(gaps) and not any(older)
     return [Check("every_shard_bound", not gaps, some(gaps, 3), mend, withheld, newer=is_newer)]
 

@@ -1,13 +1,15 @@
 """What may change between releases, and how it is told."""
 
 import json
+import shlex
 import shutil
 from pathlib import Path
 
 import pytest
 from bundles import Forger, create, verified
+from click.testing import CliRunner
 from harness_logs import inspect_log, write_log
-from support import Prov, sha, write
+from support import Prov, command, sha, write
 
 from provenance.model.entries import Excluded
 from provenance.operations.publish import create as creating
@@ -569,3 +571,37 @@ def test_a_log_of_another_model_joins_a_published_run_only_by_an_amendment(name,
     (score,) = prov.verdict("p")["scores"]
     assert ('its log calls the model "mockllm/model"' in score["caveats"]) == (name == "big")
     follow(prov, "p")
+
+
+def test_models_whose_names_only_end_alike_are_two(prov):
+    def log_of(model):
+        log = inspect_log()
+        log["eval"]["model"] = f"hf/{model}/final"
+        return write(f"{model}.json", log)
+
+    prov("ingest", "--run", "p", f"log={log_of('sft')}", "--claim", "model=final")
+    create(prov, "p")
+    prov("ingest", "--run", "p", f"log_2={log_of('dpo')}")
+    assert "names its model hf/dpo/final, with no amendment" in follow(prov, "p", code=1).stderr
+
+
+def test_a_store_that_published_a_run_needs_no_predecessor_to_see_a_gain(prov, tmp_path):
+    url, other = (tmp_path / "remote").as_uri(), Prov("other")
+    prov("push", url), other("pull", url)
+    create(prov, "r")
+    other("ingest", "--run", "r", "--claim", "model=big"), other("push", url), prov("pull", url)
+    refusal = create(prov, "r", output="v2", code=1).stderr
+    assert "r has gained claims.model with no amendment since it was published" in refusal
+    prov(*refusal.partition("To give the reason: prov ")[2].split())
+    create(prov, "r", output="v2")
+
+
+@pytest.mark.parametrize("folder", [".prov", "elsewhere"])
+def test_the_fix_for_a_published_run_with_no_model_works_in_any_store(folder):
+    prov = Prov(folder)
+    prov("ingest", "--run", "p", "spec=spec.txt", "--group", "h")
+    create(prov, "p")
+    prov("policy", "use", write("p.toml", "name = 'strict'\nrequire = ['model']"), "--group", "h")
+    fix = prov("verify", "p", code=1).stdout.partition("fix: prov ")[2].splitlines()[0]
+    assert CliRunner().invoke(command, shlex.split(fix.replace("PATH", "data.bin"))).exit_code == 0
+    assert prov.faults("p") == {}

@@ -338,9 +338,9 @@ def model_that_is_only_a_name(prov):
 
 @scenario("shards.check_shards: bind_shard", "every_shard_bound")
 def shard_not_bound(prov):
-    first, second = (write(f"m-0000{n}-of-00002.safetensors", safetensors_bytes(f"part{n}")) for n in (1, 2))
-    prov("ingest", "--run", "r", f"model={first}")
-    return {"SHARD": second}
+    shards = [write(f"m-0000{n}-of-00003.safetensors", safetensors_bytes(f"part{n}")) for n in (1, 2, 3)]
+    prov("ingest", "--run", "r", f"model={shards[0]}", f"model_2={shards[1]}")
+    return {"SHARD": shards[2]}
 
 
 @scenario("shards.check_shards: amend", "every_shard_bound")

@@ -47,7 +47,7 @@ from provenance.verifier.listings import doubtful_folders
 from provenance.verifier.manifests import CHECK, WITHHELD, manifest_checks
 
 from .describing import Signed, payload_files, sign, table_of, withheld_from
-from .following import Predecessor, Withdrawal, open_predecessor
+from .following import Predecessor, Withdrawal, open_predecessor, refuse_unexplained_gains
 from .leaks import refuse_leaks
 from .ownership import Owners
 from .privacy import Choice, Privacy, bound_objects, choose, patches
@@ -174,6 +174,7 @@ def _create(
     published = entries + marks + source.entries
     changes = _follow(previous, session, cases, page, choice, published, withdrawals) if previous else None
     page.changes = changes
+    refuse_unexplained_gains(session, (case.history for case in cases))
     judged = [Judged(case.run, case.policy) for case in cases]
     eased = overridden(_under_group_policies(session, cases), judged) if request.policy else []
     eased += groups_without_policy(judged)

@@ -10,9 +10,9 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from provenance.common.arguments import StrPath
 from provenance.common.names import some
-from provenance.model.entries import Excluded, Reinstated
+from provenance.model.entries import Excluded, Reinstated, ids
 from provenance.model.history import History, load_json
-from provenance.model.lookup import has_had_release, releases
+from provenance.model.lookup import has_had_release, releases, unexplained_additions
 from provenance.release.bundle import Bundle
 from provenance.release.changes import ReleaseChanges
 from provenance.release.comparing import GAINED, RENAMED, compare
@@ -129,6 +129,24 @@ class Predecessor:
             ]
             raise RefusedError("\n".join(lines))
         return changes
+
+
+def refuse_unexplained_gains(session: Session, released: Iterable[History]) -> None:
+    """Another store may have added to a run, not knowing that this one has published it."""
+    if not (
+        changed := [h for h in released if len(h.versions) > 1 and unexplained_additions(h, session.objects)]
+    ):
+        return
+    summaries = (load_json(session.objects, release.summary) for release in releases(session.ledger))
+    held = {digest for summary in summaries for digest in summary.get("holds", ())}
+    problems = [
+        _with_fix(f"{history.id} {GAINED} {some(gains)} with no amendment since it was published.")
+        for history in changed
+        if (known := ids(version for version in history.versions if version.record in held))
+        and (gains := unexplained_additions(history, session.objects, known))
+    ]
+    if problems:
+        raise RefusedError("\n".join(problems[:_PROBLEMS_SHOWN]))
 
 
 def _with_fix(problem: str) -> str:
