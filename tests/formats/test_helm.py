@@ -82,3 +82,14 @@ def test_a_worst_case_is_recounted(prov, name, worst, faults):
     prov("ingest", folder, "--id", "r")
     assert prov.faults("r") == faults
     assert scores_of(prov.verdict("r"))[f"quiz/exact_match/test/{name}/worst"] == (worst, 4, None, not faults)
+
+
+@pytest.mark.parametrize(("worst", "faults"), [(0.25, {}), (0.5, {"no_instance_is_altered": "failed"})])
+def test_a_worst_case_is_checked_and_not_shown_where_nothing_was_perturbed(prov, worst, faults):
+    path = Path(helm_run(), "stats.json")
+    stats = json.loads(path.read_text())
+    case = {"name": "robustness", "robustness": True, "fairness": False, "computed_on": "worst"}
+    write(path, [*stats, {"name": stats[0]["name"] | {"perturbation": case}, "count": 1, "mean": worst}])
+    prov("ingest", path.parent, "--id", "r")
+    assert prov.faults("r") == faults
+    assert not [name for name in scores_of(prov.verdict("r")) if "worst" in name]

@@ -393,6 +393,7 @@ def test_a_null_counts_as_zero_unless_it_is_stated_as_unscored(prov, counted, va
         sample["scores"]["match"]["value"] = {"style": mark}
     failed, (score,) = judged(prov, log)
     assert (bool(failed), score["confirmed"], score["n"]) == (refused, not refused, counted or 4)
+    assert ("1 of 4 answers have no mark and count as 0" in score["caveats"]) == (score["n"] == 4)
 
 
 def test_the_end_of_a_confidence_interval_is_no_score_and_no_headline():
@@ -523,7 +524,13 @@ def test_a_version_that_counts_no_unscored_samples_may_have_some(prov, version, 
 
 @pytest.mark.parametrize(
     ("value", "settings", "failed", "confirmed"),
-    [(0.5, {}, set(), True), (0.9, {}, {OTHERS}, False), (0.9, {"to_float": "own"}, set(), False)],
+    [
+        (0.5, {}, set(), True),
+        (0.9, {}, {OTHERS}, False),
+        (0.9, {"to_float": "own"}, set(), False),
+        (50, {}, set(), False),
+        (90, {}, {OTHERS}, False),
+    ],
 )
 def test_the_mean_of_one_key_by_aggregate_is_recounted(prov, value, settings, failed, confirmed):
     log = log_of("mean", None, [[{"a": mark, "b": 1}] for mark in (1, 0, 0.5)])
@@ -533,3 +540,43 @@ def test_the_mean_of_one_key_by_aggregate_is_recounted(prov, value, settings, fa
     }
     refusals, (score,) = judged(prov, log)
     assert (refusals, score["confirmed"]) == (failed, confirmed)
+
+
+def nested_metric(name, **params):
+    return {"type": "metric", "name": name, "params": params}
+
+
+@pytest.mark.parametrize("is_inside", [True, False])
+@pytest.mark.parametrize(("value", "failed"), [(0.75, set()), (0.9, {OTHERS})])
+def test_aggregate_is_recounted_inside_grouped_and_around_it(prov, is_inside, value, failed):
+    log, mean = log_of("mean", None, [[{"a": mark}] for mark in (1, 0, 0.5)]), nested_metric("mean")
+    if is_inside:
+        outer = nested_metric(
+            "grouped", metric=nested_metric("aggregate", key="a", agg=mean), group_key="topic"
+        )
+    else:
+        outer = nested_metric(
+            "aggregate", key="a", agg=nested_metric("grouped", metric=mean, group_key="topic")
+        )
+    stated = {"name": "odd", "group": outer["name"], "value": value, "params": outer["params"]}
+    log["results"]["scores"][0]["metrics"] = {"odd": stated}
+    refusals, (score,) = judged(prov, log)
+    assert (refusals, score["confirmed"], score["n"]) == (failed, not failed, 2)
+
+
+@pytest.mark.parametrize(("value", "failed"), [(0.5, set()), (1.0, {OTHERS})])
+def test_aggregate_may_count_a_sample_without_the_key_as_zero(prov, value, failed):
+    one, null, absent = {"a": 1}, {"a": None}, {"b": 1}
+    log = log_of("mean", None, [[one, one], [one, null], [null, null], [absent, absent]])
+    stated = nested_metric("aggregate", key="a", agg=nested_metric("mean"), on_missing="zero")
+    log["results"]["scores"][0] |= {"scored_samples": 4, "metrics": {"aggregate": stated | {"value": value}}}
+    refusals, (score,) = judged(prov, log)
+    assert (refusals, score["confirmed"], score["n"]) == (failed, not failed, 4)
+    assert "4 of 8 answers have no mark and count as 0" in score["caveats"]
+
+
+def test_values_of_several_marks_have_no_mean_to_show():
+    log = log_of("mean", None, [[{"a": 1}]])
+    log["results"]["scores"][0]["metrics"] = {"own": {"name": "own", "value": 1.0}}
+    (score,) = scored(log)
+    assert score.caveats == ("not recounted, because the metric is not Inspect's accuracy or mean",)

@@ -453,6 +453,7 @@ def test_a_task_that_two_subgroups_share_may_count_twice(prov, value, refusals):
     logs.results["results"]["other"] = {KEY: 1.0}
     failed, found = judged(prov, logs)
     assert (failed, found["top/exact_match"]["confirmed"]) == (refusals, not refusals)
+    assert (found["top/exact_match"]["n"], found["top/exact_match"]["of"]) == (7, 7)
     assert "its subgroups share tasks, so 1 of its 4 parts are repeats" in found["top/exact_match"]["caveats"]
 
 
@@ -469,8 +470,73 @@ def test_a_median_is_recounted(prov, value, caveat):
     listed = [{"metric": "own", "aggregation": "median"}]
     failed, found = judged(prov, with_metric(listed, "own", value, [0.75, 0.25, 0.125, 0.5]))
     is_true = value in (0.5, 0.125)
-    assert (failed, found["quiz/own"]["confirmed"]) == (set() if is_true else {OTHERS}, is_true)
+    assert (failed, found["quiz/own"]["confirmed"]) == (set() if is_true else {OTHERS}, not caveat)
     assert found["quiz/own"]["caveats"] == [caveat] * bool(caveat)
+
+
+MEDIAN = [{"metric": "own", "aggregation": "median"}]
+
+
+@pytest.mark.parametrize(
+    ("marks", "median", "middle"),
+    [
+        ([3, 2, 0, 1], 2, 0),
+        ([True, True, False, True], True, False),
+        (["True"] * 2 + ["False"] * 2, "True", "False"),
+    ],
+)
+def test_only_older_versions_may_state_the_middle_row_of_integers_or_booleans(prov, marks, median, middle):
+    def judged_as(value, run, **stated):
+        logs = with_metric(MEDIAN, "own", value, marks)
+        logs.results["results"]["quiz"] |= stated
+        failed, found = judged(prov, logs, run)
+        return failed, found["quiz/own"]["confirmed"]
+
+    assert judged_as(median, "sorted", sample_len=4) == (set(), True)
+    assert judged_as(middle, "older") == (set(), False)
+    assert judged_as(middle, "false", sample_len=4) == ({OTHERS}, False)
+
+
+def test_a_median_of_marks_that_cannot_be_sorted_is_only_read(prov):
+    failed, found = judged(prov, with_metric(MEDIAN, "own", 0.5, [math.nan, 0.25, 0.5, 0.75]))
+    assert (failed, found["quiz/own"]["confirmed"]) == (set(), False)
+
+
+def test_a_group_keeps_the_caveat_of_a_middle_row(prov):
+    logs = with_metric(MEDIAN, "own", 0.125, [0.75, 0.25, 0.125, 0.5])
+    logs.results["group_subtasks"], logs.results["results"]["top"] = {"top": ["quiz"]}, {"own,none": 0.125}
+    failed, found = judged(prov, logs)
+    assert (failed, found["top/own"]["confirmed"]) == (set(), False)
+    assert "1 of its 1 tasks state no median, but the middle row" in found["top/own"]["caveats"]
+
+
+def test_a_group_score_over_some_of_its_tasks_is_not_whole(prov):
+    logs = nested(4 / 7)
+    logs.results["results"]["c"]["own,none"] = logs.results["results"]["top"]["own,none"] = 1.0
+    logs.rows["c"][0]["own"] = 1.0
+    failed, found = judged(prov, logs)
+    assert (failed, found["top/exact_match"]["whole"], found["top/own"]["whole"]) == (set(), True, False)
+
+
+def test_later_versions_weight_a_task_by_its_fullest_metric(prov):
+    logs = nested(4 / 6, 3 / 5)
+    for task, marks in {"a": (1, 1), "b": (1, 0, 0), "c": (1,)}.items():
+        logs.results["configs"][task]["metric_list"] = [{"metric": m, "aggregation": "mean"} for m in "xy"]
+        logs.results["results"][task] = {
+            "sample_len": len(marks),
+            "x,none": sum(marks) / len(marks),
+            "y,none": 1,
+        }
+        logs.results["n-samples"][task]["effective"] = len(marks)
+        logs.rows[task][0]["y"] = 1
+        for row, mark in zip(logs.rows[task], marks, strict=False):
+            row["x"] = mark
+    for section in ("results", "groups"):
+        logs.results[section] |= {"top": {"x,none": 4 / 6}, "inner": {"x,none": 3 / 5}}
+    logs.results["lm_eval_version"] = "0.4.13"
+    failed, found = judged(prov, logs)
+    assert (failed, found["top/x"]["confirmed"]) == (set(), True)
+    assert found["top/x"]["caveats"][0] == "each task counts by its fullest metric; by documents it is 0.619"
 
 
 @pytest.mark.parametrize(("limit", "failed"), [(4, set()), (0.4, set()), (5, {ROWS}), (0.3, {ROWS})])

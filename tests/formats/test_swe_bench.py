@@ -144,3 +144,15 @@ def test_a_dataset_may_repeat_a_few_rows(prov, total, faults):
     edit(SWE_REPORT, "incomplete_ids", [f"a__other-{number}" for number in range(495)])
     prov("ingest", "swe", "--id", "r")
     assert prov.faults("r") == faults
+
+
+def test_an_empty_patch_that_an_older_version_tested_has_its_caveat(prov):
+    report = json.loads(Path(SWE_REPORT).read_text())
+    older = {key: report[key] for key in report if not key.startswith(("submitted", "empty", "incomplete"))}
+    write(SWE_REPORT, older | {"unstopped_instances": 0})
+    good, bad, error, _ = predictions()
+    write_predictions([good, bad | {"model_patch": ""}, error])
+    write(f"{BAD}/patch.diff", "")
+    prov("ingest", "swe", "--id", "r")
+    assert prov.faults("r") == {}
+    assert "1 instance with an empty patch counted as unresolved" in headline(prov.verdict("r"))["caveats"]

@@ -59,9 +59,7 @@ def read(folder: Folder) -> Recount:
     contexts, caveats = _requests(folder.json(_STATE, dict), adapter, recount)
     stats = [members(stat) for stat in folder.json(_STATS, list)]
     rows = folder.json(_ROWS, list)
-    tallies = _tallies(rows, contexts, recount)
-    if any(instance.perturbation != "null" for instance in contexts):
-        tallies = _tallies(list(derived_rows(rows)), {}, Recount()) | tallies
+    tallies = _tallies(list(derived_rows(rows)), {}, Recount()) | _tallies(rows, contexts, recount)
     if not stats or not contexts:
         recount.missing.append("the run has no stats or no requests")
     scenario = str(spec.get("name")).partition(":")[0]
@@ -194,13 +192,13 @@ def _add_scores(
                 recount.extra.append(f"{instance} has its stats {times} times")
         if name.get("name") in _FOR_EVERY_INSTANCE and "perturbation" not in name and (n or 0) < (of or 0):
             recount.missing.append(f"only {n or 0} of {of} instances have {label}")
-        if label.startswith(_BOOKKEEPING):
+        # HELM derives worst cases even where nothing was perturbed. They then repeat the plain stats.
+        if label.startswith(_BOOKKEEPING) or ("perturbation" in name and not is_perturbed):
             is_size = name.get("name") == "num_instances" and "perturbation" not in name and contexts
             found = tally.mean() if tally else of or 0
             if (tally or is_size) and not agrees(value, found):
                 recount.altered.append(f"{label} is stated as {brief(value)}, and the rows give {found}")
-        # HELM derives worst cases even where nothing was perturbed. They then repeat the plain stats.
-        elif tally or (stat.get("count") and (is_perturbed or "perturbation" not in name)):
+        elif tally or stat.get("count"):
             shown[label] += 1
             label += f" #{shown[label]}" if shown[label] > 1 else ""
             gap = [f"only {n} of {of} instances have it"] if n and of and n < of else []

@@ -43,6 +43,7 @@ def as_float(value: Any) -> float:
 
 _NULL = Mark(math.nan, None)
 """A key of a score whose value is null."""
+NULL_AS_ZERO = Mark(0.0, None)
 
 
 def _mark(value: Any) -> Mark:
@@ -76,6 +77,8 @@ class Marks:
         """Whether some answer has more score events than marks."""
         self.edited: set[str] = set()
         """The scorers of which some mark has had another value, even if that was undone."""
+        self.compound: set[str] = set()
+        """The scorers of which some value has several marks."""
         self._entries = self._optional_entries = 0
 
     def add_sample(self, sample_id: str, sample: dict[str, Any]) -> None:
@@ -102,6 +105,8 @@ class Marks:
             earlier = [value for value in edits if value != "UNCHANGED"]
             if change and {*map(_label, earlier)} != {_label(members(score).get("value"))}:
                 self.edited.add(scorer)
+            if isinstance(members(score).get("value"), dict | list):
+                self.compound.add(scorer)
             originals = {} if original is None else _by_key(scorer, original)
             values = _by_key(scorer, members(score).get("value"))
             # An excluded score is one NaN, and stands for every key that it had.
@@ -136,7 +141,20 @@ class Marks:
         by_sample = self.by_source.get(source, {})
         if stated is None or stated == len(by_sample) > self.scored_samples(source):
             for marks in by_sample.values():
-                marks[:] = [Mark(0.0, None) if mark is _NULL else mark for mark in marks]
+                marks[:] = [NULL_AS_ZERO if mark is _NULL else mark for mark in marks]
+
+    def zeros_for_missing(self, source: Source) -> dict[str, list[Mark]] | None:
+        """For each sample whose every epoch lacks the key or has a null. None if that cannot be told."""
+        scorer, key = source
+        wholes, of_key = self.by_source.get((scorer, scorer), {}), self.by_source.get(source, {})
+        if key == scorer or any(mark.change for marks in wholes.values() for mark in marks):
+            return None
+        return {
+            i: [NULL_AS_ZERO] * len(marks)
+            for i, marks in wholes.items()
+            if all(mark is _NULL for mark in of_key.get(i, ()))
+            and not any(math.isnan(m.number) for m in marks)
+        }
 
     def scored_samples(self, source: Source) -> int:
         by_sample = self.by_source.get(source, {}).values()

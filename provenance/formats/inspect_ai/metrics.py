@@ -22,6 +22,14 @@ class Grouping(NamedTuple):
     """What the one group may be called, the likeliest first."""
 
 
+class Aggregate(NamedTuple):
+    """Inspect's `aggregate`, which gives one key of each value to another metric."""
+
+    key: str
+    zeroes_missing: bool
+    has_mapping: bool
+
+
 class Metric(NamedTuple):
     key: str
     value: Any
@@ -33,8 +41,7 @@ class Metric(NamedTuple):
     is_mean: bool
     """A number that is the plain mean of the marks. These are the claim `scores`."""
     is_headline: bool
-    of_key: str | None = None
-    """The key of each mark that `aggregate` takes the mean of."""
+    aggregate: Aggregate | None
 
 
 class Scoring(NamedTuple):
@@ -78,8 +85,9 @@ def scorings(spec: dict[str, Any], results: dict[str, Any]) -> Iterator[Scoring]
         for metric_key, metric in stated.items():
             named = place | {"metric": metric_key}
             is_headline = all(headline.get(field) in (None, value) for field, value in named.items())
-            grouping = _grouping(members(metric), stated, is_of_a_key=key != scorer)
-            metrics.append(_metric(metric_key, members(metric), grouping, declared, by_mean, is_headline))
+            inner, aggregate = _without_aggregate(members(metric), declared)
+            grouping = _grouping(inner, stated, is_of_a_key=key != scorer)
+            metrics.append(_metric(metric_key, inner, grouping, aggregate, declared, by_mean, is_headline))
         yield Scoring(
             label, name, (scorer, key), stated_reducer, reducer, score.get("scored_samples"), metrics
         )
@@ -98,10 +106,29 @@ def _unnamed_reducer(configured: Any) -> str | None:
     return " or ".join(map(str, items(configured))) or None
 
 
+def _without_aggregate(metric: dict[str, Any], declared: set[str]) -> tuple[dict[str, Any], Aggregate | None]:
+    """The metric as it would be stated over one key. `aggregate` may be inside `grouped`, or around it."""
+    outer = members(metric.get("params"))
+    is_inside = "metric" in outer
+    wrapper = members(outer["metric"]) if is_inside else metric
+    name, parameters = str(wrapper.get("group") or wrapper.get("name")), members(wrapper.get("params"))
+    key, inner = parameters.get("key"), members(parameters.get("agg"))
+    is_inspects = _is_inspects("grouped" if is_inside else "aggregate", declared)
+    if name.rstrip("0123456789") != "aggregate" or not is_inspects or not isinstance(key, str):
+        return metric, None
+    aggregate = Aggregate(key, parameters.get("on_missing") == "zero", parameters.get("to_float") is not None)
+    if is_inside:
+        return metric | {"params": outer | {"metric": inner}}, aggregate
+    if inner.get("name") == "grouped":
+        return metric | {"params": inner.get("params")}, aggregate
+    return metric | {"name": inner.get("name"), "params": inner.get("params")}, aggregate
+
+
 def _metric(
     key: str,
     metric: dict[str, Any],
     grouping: Grouping | None,
+    aggregate: Aggregate | None,
     declared: set[str],
     by_mean: bool,
     is_headline: bool,
@@ -109,11 +136,9 @@ def _metric(
     name, parameters = str(metric.get("name")).removeprefix(_PREFIX), members(metric.get("params"))
     is_plain = not any(metric.get(field) for field in ("params", "options", "group"))
     is_mean = by_mean and is_plain and key == name and key in _MEANS and key not in declared
-    if name.rstrip("0123456789") == "aggregate" and _is_inspects("aggregate", declared):
-        inner, field = members(parameters.get("agg")), parameters.get("key")
-        is_default = parameters.get("to_float") is None and parameters.get("on_missing") != "zero"
-        if is_default and inner.get("name") in _MEANS and not inner.get("params") and isinstance(field, str):
-            return Metric(key, metric.get("value"), None, None, False, False, is_headline, field)
+    if aggregate:
+        # A log declares only the outermost metric.
+        is_mean, declared = False, declared | {_PREFIX + inner for inner in (*_MEANS, "grouped")}
     if grouping:
         inner = members(parameters["metric"])
         name = str(inner.get("name")).removeprefix(_PREFIX)
@@ -126,12 +151,14 @@ def _metric(
     unknown = None
     if not is_known:
         unknown = "the metric is not Inspect's accuracy or mean"
-    elif not is_plain:
+    elif not is_plain or (aggregate and aggregate.has_mapping):
         unknown = "the metric has settings of its own"
     value = metric.get("value")
-    is_spread = name in SPREADS and (key not in _MEANS if grouping else key.startswith(name))
+    is_spread = name in SPREADS and (key not in _MEANS if grouping or aggregate else key.startswith(name))
     is_spread |= metric.get("group") in _INTERVALS and name in ("lower", "upper")
-    return Metric(key, value, grouping, unknown, is_spread, is_mean and is_number(value), is_headline)
+    return Metric(
+        key, value, grouping, unknown, is_spread, is_mean and is_number(value), is_headline, aggregate
+    )
 
 
 def _is_inspects(name: str, declared: set[str]) -> bool:

@@ -11,8 +11,8 @@ from provenance.formats.log_values import agree, as_number, as_stated
 
 from . import reducers
 from .header import Header
-from .marks import Mark, Marks
-from .metrics import Metric, Scoring
+from .marks import NULL_AS_ZERO, Mark, Marks
+from .metrics import Aggregate, Metric, Scoring
 
 # It allows for the order in which the samples were added up.
 _TOLERANCE = 1e-9
@@ -93,12 +93,21 @@ def _mean_of(numbers: list[float]) -> _Count:
 class _Recount:
     """Of one scorer, or one key of its value, under one reducer."""
 
-    def __init__(self, scoring: Scoring, header: Header, marks: Marks, answers: int, work: _Work) -> None:
+    def __init__(
+        self,
+        scoring: Scoring,
+        zeros: dict[str, list[Mark]],
+        header: Header,
+        marks: Marks,
+        answers: int,
+        work: _Work,
+    ) -> None:
         self._scoring, self._header, self._marks, self._work = scoring, header, marks, work
-        self._by_sample = marks.by_source.get(scoring.source, {})
+        self._by_sample = marks.by_source.get(scoring.source, {}) | zeros
         logged = marks.reductions.get((scoring.source, scoring.stated_reducer), [])
         every_mark = [mark for epochs in self._by_sample.values() for mark in epochs]
         work.spend(len(every_mark) * (1 + len(logged)))
+        logged = [numbers | dict.fromkeys(zeros, 0.0) for numbers in logged]
         self._is_own_reducer = scoring.reducer is not None and not reducers.is_built_in(scoring.reducer)
         self._named_groups = {name for m in scoring.metrics if m.grouping for name in m.grouping.names}
         self._ties = logged[-1] if logged else {}
@@ -134,6 +143,8 @@ class _Recount:
         if self._unscored > 0:
             fate = "count as wrong or are left out" if keeps_nan else "are left out"
             self._caveats.append(f"{self._unscored:,} of {answers:,} answers have no mark and {fate}")
+        if nulls := sum(mark is NULL_AS_ZERO for mark in every_mark):
+            self._caveats.append(f"{nulls:,} of {answers:,} answers have no mark and count as 0")
         self._marked = marks.scored_samples(scoring.source)
         self._unchanged = None
         if changes and all(mark.original for mark in every_mark if mark.change):
@@ -187,6 +198,12 @@ class _Recount:
         own_reducer = f"its reducer, {self._scoring.reducer}, is not one that prov knows"
         if group := self._usual.under_another_name(metric, self._named_groups):
             return self._read("the samples have another name for its group", group)
+        # A log names the metric inside `aggregate` alike whether it is Inspect's or the task's own.
+        if metric.aggregate and usual.value > 0 and agree(metric.value, 100 * usual.value, _TOLERANCE):
+            return self._read("the metric may be the task's own, which gives a percentage", usual)
+        # Inside `grouped`, it gives NaN for a group without marks, and so for the mean of the groups.
+        if metric.aggregate and metric.grouping and self._unscored > 0 and as_number(metric.value) is None:
+            return self._read("some marks are not numbers", usual)
         for reduced in self._logged:
             count = reduced.count(metric)
             if count and agree(metric.value, count.value, _TOLERANCE):
@@ -203,9 +220,10 @@ class _Recount:
         return "contradicted", usual, [f"contradicted by the samples, which {shown}"]
 
     def _read(self, why: str, usual: _Count) -> tuple[Standing, _Count, list[str]]:
-        beside = (
-            f"; Inspect's defaults give a mean of {usual.value:.4g}" if math.isfinite(usual.value) else ""
-        )
+        scorer, key = self._scoring.source
+        # Inspect takes a value of several marks for 0.
+        has_mean = math.isfinite(usual.value) and not (key == scorer and scorer in self._marks.compound)
+        beside = f"; Inspect's defaults give a mean of {usual.value:.4g}" if has_mean else ""
         return "read", usual, [f"not recounted, because {why}{beside}"]
 
     def _reduced(
@@ -224,11 +242,17 @@ def recount(header: Header, marks: Marks, answers: int) -> list[dict[str, Any]]:
     work, found = _Work(), []
     for scoring in header.scorings:
         marks.zero_nulls(scoring.source, scoring.scored)
-        counter = _Recount(scoring, header, marks, answers, work)
-        for metric in scoring.metrics:
-            if metric.of_key is not None:
-                of_key = scoring._replace(source=(scoring.source[0], metric.of_key), metrics=[metric])
-                found.append(_Recount(of_key, header, marks, answers, work).facts(metric))
-            elif not metric.is_spread:
-                found.append(counter.facts(metric))
+        counters: dict[Aggregate | None, _Recount] = {}
+        for metric in (metric for metric in scoring.metrics if not metric.is_spread):
+            aggregate, zeros = metric.aggregate, None
+            over = scoring._replace(source=(scoring.source[0], aggregate.key)) if aggregate else scoring
+            if aggregate and aggregate.zeroes_missing:
+                work.spend(answers)
+                zeros = marks.zeros_for_missing(over.source) if scoring.reducer == "mean" else None
+                if zeros is None:
+                    metric = metric._replace(unknown="the metric has settings of its own")
+            if aggregate not in counters:
+                work.spend(len(scoring.metrics))
+                counters[aggregate] = _Recount(over, zeros or {}, header, marks, answers, work)
+            found.append(counters[aggregate].facts(metric))
     return found

@@ -96,7 +96,7 @@ class Groups:
             "method": method,
             "tasks": tasks,
             "values": values,
-            "all_tasks": len(every),
+            "all_tasks": len(set(every)),
         }
 
     def _having(self, key: str, names: list[str]) -> list[str]:

@@ -116,6 +116,7 @@ class _Field:
         if len(self._numbers) == self.count:
             middle = self.count // 2
             found |= {"median": sorted(self._numbers)[middle], "middle_row": self._numbers[middle]}
+            found["nans"] = sum(map(math.isnan, self._numbers)) if self._not_numbers else 0
         if self._pairs == self.count and self._pair_weight:
             weighted = self._pair_total / self._pair_weight
             found |= {"weighted_perplexity": _exp(-weighted), "bits_per_byte": -weighted / math.log(2)}

@@ -12,6 +12,7 @@ from .tasks import stated_scores
 
 _RESULT = "result"
 _CONTRADICTED = "contradicted by the samples, which give"
+_MIDDLE_ROW = "no median, but the middle row"
 
 
 def scores(claims: dict[str, Any], artifacts: dict[str, Any]) -> list[Score]:
@@ -20,16 +21,16 @@ def scores(claims: dict[str, Any], artifacts: dict[str, Any]) -> list[Score]:
         return _claimed(claims)
     of_tasks: dict[tuple[str, str], Score] = {}
     selections: dict[str, _Selection] = {}
-    last_marks: dict[str, float] = {}
+    marks: dict[str, list[float]] = {}
     for task in results["tasks"]:
         role = ROLE_PREFIX + task["suffix"]
         rows = artifacts.get(role, {}).get("lm_eval")
         selections[task["name"]] = selection = _Selection(results["claims"], task["name"], rows)
         for stated in task["scores"]:
-            last_marks[task["name"]] = _field(task, stated["key"], rows).get("n", 0)
+            marks.setdefault(task["name"], []).append(_field(task, stated["key"], rows).get("n", 0))
             of_tasks[task["name"], stated["key"]] = _of_task(task, stated, rows, role, selection)
     of_groups = [
-        ((group["group"], group["key"]), _of_group(group, of_tasks, selections, last_marks))
+        ((group["group"], group["key"]), _of_group(group, of_tasks, selections, marks))
         for group in results["groups"]
     ]
     headlines = {(headline["name"], headline["key"]) for headline in results["headlines"]}
@@ -84,13 +85,6 @@ def _of_task(
         return replace(score, caveats=("not recounted, because its samples were not read", *caveats))
     field = _field(task, key, rows)
     n, recounted = field.get("n", 0), field.get(aggregation)
-    if (
-        aggregation == "median"
-        and not agree(value, recounted, TOLERANCE)
-        and value == field.get("middle_row")
-    ):
-        caveats.append(f"no median, but the middle row; the median is {_shown(recounted)}")
-        recounted = field.get("middle_row")
     if aggregation == "nanmean":
         n -= field.get("not_numbers", 0)
     if 0 < n < rows["documents"]:
@@ -102,7 +96,12 @@ def _of_task(
         beside = "" if field.get("mean") is None else f"; its rows average {field['mean']:.4g}"
         caveats.insert(0, f"not recounted, because prov does not know its aggregation{beside}")
     elif not agree(value, recounted, TOLERANCE):
-        caveats.insert(0, f"{_CONTRADICTED} {_shown(recounted)}")
+        is_middle = aggregation == "median" and task["may_not_sort"] and value is not None
+        is_middle = is_middle and value == field.get("middle_row")
+        why = f"{_MIDDLE_ROW}; the median is" if is_middle else _CONTRADICTED
+        caveats.insert(0, f"{why} {_shown(recounted)}")
+    elif aggregation == "median" and field.get("nans"):
+        caveats.insert(0, f"no median, since {field['nans']:,} of its marks are NaN and cannot be sorted")
     elif recounted is not None:
         score = replace(score, confirmed=True, by=role)
     return replace(score, n=n or selection.held, caveats=tuple(caveats))
@@ -116,12 +115,15 @@ def _of_group(
     group: dict[str, Any],
     of_tasks: dict[tuple[str, str], Score],
     selections: dict[str, _Selection],
-    last_marks: dict[str, float],
+    marks: dict[str, list[float]],
 ) -> Score:
-    parts = [of_tasks[task, group["key"]] for task in group["tasks"]]
-    selected = [selections[task] for task in group["tasks"]]
-    weighted = average(group["values"], [selection.held or 0 for selection in selected])
-    by_marks = average(group["values"], [last_marks[task] for task in group["tasks"]])
+    """`marks` has, for each task, how many marks each of its metrics has."""
+    # A shared task can weigh twice, but its documents exist once.
+    tasks = dict.fromkeys(group["tasks"])
+    parts, selected = [of_tasks[task, group["key"]] for task in tasks], [selections[task] for task in tasks]
+    weighted = average(group["values"], [selections[task].held or 0 for task in group["tasks"]])
+    by_marks = average(group["values"], [marks[task][-1] for task in group["tasks"]])
+    by_most = average(group["values"], [max(marks[task]) for task in group["tasks"]])
     caveats, is_average = [], True
     if agree(group["stated"], weighted, TOLERANCE):
         is_average = weighted is not None
@@ -129,14 +131,20 @@ def _of_group(
         caveats.append(f"each task counts the same; weighted by documents it is {_shown(weighted)}")
     elif by_marks is not None and agree(group["stated"], by_marks, TOLERANCE):
         caveats.append(f"each task counts by its last metric's marks; by documents it is {_shown(weighted)}")
+    elif by_most is not None and agree(group["stated"], by_most, TOLERANCE):
+        caveats.append(f"each task counts by its fullest metric; by documents it is {_shown(weighted)}")
     elif group["method"] == "difference":
         caveats.append("no mean, but the score with context less the score without")
     else:
         is_average = False
         verb = "not recounted, because its weights are not known; by documents its tasks give"
         caveats.append(f"{verb if group['method'] else _CONTRADICTED} {_shown(weighted)}")
-    if repeats := len(parts) - len(set(group["tasks"])):
-        caveats.append(f"its subgroups share tasks, so {repeats:,} of its {len(parts):,} parts are repeats")
+    if (count := len(group["tasks"])) > len(parts):
+        caveats.append(
+            f"its subgroups share tasks, so {count - len(parts):,} of its {count:,} parts are repeats"
+        )
+    if unsorted := sum(any(caveat.startswith(_MIDDLE_ROW) for caveat in part.caveats) for part in parts):
+        caveats.append(f"{unsorted:,} of its {len(parts):,} tasks state {_MIDDLE_ROW}")
     if unconfirmed := sum(not part.confirmed for part in parts):
         caveats.append(f"the scores of {unconfirmed:,} of its {len(parts):,} tasks are not confirmed")
     if len(parts) < group["all_tasks"]:
@@ -153,7 +161,7 @@ def _of_group(
         confirmed=confirmed,
         by=f"{ROLE_PREFIX}*" if confirmed else _RESULT,
         caveats=(*caveats, *_selection_caveats(selected)),
-        whole=all(part.whole for part in parts),
+        whole=len(parts) == group["all_tasks"] and all(part.whole for part in parts),
     )
 
 

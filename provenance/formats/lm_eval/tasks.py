@@ -33,6 +33,12 @@ def unnamed_filter(position: int) -> str:
     return f"#{position + 1}" if position else "none"
 
 
+def _as_float(value: Any) -> float | None:
+    """A rule cannot mix an integer with a float."""
+    number = as_number(value)
+    return None if number is None else float(number)
+
+
 class Task:
     def __init__(self, name: str, document: dict[str, Any]) -> None:
         self._name, self._document = name, document
@@ -61,10 +67,7 @@ class Task:
         return {key: self._stated[key] for key in means if is_number(self._stated[key])}
 
     def facts(self) -> dict[str, Any]:
-        scores = [
-            {"key": key, "value": as_stated(value), "aggregation": self._aggregation(key)}
-            for key, value in stated_scores(self._stated).items()
-        ]
+        scores = [self._score(key, value) for key, value in stated_scores(self._stated).items()]
         means = self.means()
         # Such as a function called exact_match, which the task adds up in a way of its own.
         false_means = [key for key in means if self._aggregation(key) != "mean"]
@@ -82,13 +85,26 @@ class Task:
             "unnamed": unnamed | unnamed_keys,
             "scores": scores,
             "false_means": false_means,
-            "other_scores": [score | {"value": as_number(score["value"])} for score in others],
+            "other_scores": [score | {"value": _as_float(score["value"])} for score in others],
             # Older versions take a task's size, in a group, from whichever of its metrics came last.
             "weighed_by": [name for last in keys[-1:] for name in (last, unnamed_keys[last])],
             "picked_from": self._picked_from(),
             "counts_marks": "sample_len" in self._stated,
             "limited_to": self._limited_to(),
+            "may_not_sort": self._may_not_sort(),
         }
+
+    def _score(self, key: str, value: Any) -> dict[str, Any]:
+        aggregation = self._aggregation(key)
+        # A median is one of the marks, so it can be a boolean, which NumPy's is as text.
+        if aggregation == "median" and str(value) in ("True", "False"):
+            value = int(str(value) == "True")
+        return {"key": key, "value": as_stated(value), "aggregation": aggregation}
+
+    def _may_not_sort(self) -> bool:
+        """Before 0.4.12, which brought `sample_len` too, the median is the unsorted middle row."""
+        version = str(self._document.get("lm_eval_version"))
+        return "sample_len" not in self._stated or version.startswith("0.4.12.dev")
 
     def _limited_to(self) -> int:
         """How many documents `--limit` selects, if the results count fewer: only those that have a mark."""

@@ -34,6 +34,8 @@ def read(folder: Folder) -> Recount:
             recount.altered.append(f"the final report {listed} {instance} as {kind}")
     models = ", ".join(sorted({prediction.model for prediction in predictions.values()}))
     model = _GOLD if is_gold else models or None
+    # Version 2.0.2 lists an empty patch as unresolved.
+    found["empty_patch"] |= found["unresolved"] & {name for name, row in predictions.items() if not row.patch}
     _add_scores(report, found, is_gold, recount)
     recount.name = run_name(str(metadata.get("dataset") or "swe-bench"), model or "", _identity(name, folder))
     recount.claims = {
