@@ -2,6 +2,7 @@
 
 import re
 from itertools import islice
+from typing import NamedTuple
 
 from provenance.store import Stream
 
@@ -17,13 +18,25 @@ _STANDARD = re.compile(
 _HEAD = re.compile(rf"Algorithm\s+Hash\s+Path|-+BEGIN PGP SIGNED MESSAGE-+\s+Hash: \w+\s+{_HEX} ")
 # Eight or sixteen digits with no letter are more likely a number than a CRC or an xxHash.
 _DIGEST = re.compile(rf"{_HEX}|(?:XXH3_)?(?=\d*[a-fA-F])(?:[0-9a-fA-F]{{8}}){{1,2}}")
-_SUMMED = re.compile(rf"{_HEX} [ *](.+)")
-_SEGMENT = re.compile(r'(?:#EXT-X-MAP:URI=")?(?!#|/|\w+:)([^?"]+)(?:[?"].*)?')
+_SUMMED = re.compile(rf"({_HEX}) [ *](.+)")
 _FILE_NAME = re.compile(r"[^=]+\.[A-Za-z]\w*")
 _JSON_WORD = re.compile(
     rf"(?i)(?:sha\d+:)?{_HEX}|(?:(?:files?|paths?|names?|size|sha-?\d+|md5|hash(?:es)?|digest|bytes|checksums?)_?){{1,2}}"
 )
 _QUOTED_DIGEST, _QUOTED_NAME = re.compile(rf'[":]{_HEX}"'), re.compile(r'\.[a-z]\w{1,11}"')
+
+
+class Listed(NamedTuple):
+    """What one file says of another."""
+
+    name: str
+    digest: str = ""
+    size: int = 0
+    """The bytes that it must have at least."""
+    follows: int = 0
+    """How many segments came before it that its playlist no longer names."""
+    is_open: bool = False
+    """Whether its playlist says that more segments are to come."""
 
 
 def is_checksum_list(text: str, is_whole: bool) -> bool:
@@ -36,18 +49,17 @@ def is_checksum_list(text: str, is_whole: bool) -> bool:
     return bool(_HEAD.match(text)) or (any(listed) and 3 * sum(listed) >= 2 * len(listed))
 
 
-def names_in(stream: Stream) -> tuple[str, ...]:
-    """The paths in the output of `sha256sum` or `md5sum`, or the segments of an HLS or DASH stream."""
+def listed_in(stream: Stream) -> tuple[Listed, ...]:
+    """The files in the output of `sha256sum` or `md5sum`, or the segments of an HLS or DASH stream."""
     head = stream.peek(_NAMES_BYTES)
-    if head.startswith(b"<"):
-        from .playlists import dash_names
-
-        return dash_names(head)
     lines = head.decode("utf-8-sig", errors="replace").splitlines()[
         : None if len(head) < _NAMES_BYTES else -1
     ]
-    entry = _SEGMENT if head.startswith(b"#EXTM3U") else _SUMMED
-    return tuple(found[1] for found in map(entry.fullmatch, lines) if found)
+    if head.startswith((b"<", b"#EXTM3U")):
+        from .playlists import dash_files, hls_files
+
+        return dash_files(head) if head.startswith(b"<") else hls_files(lines)
+    return tuple(Listed(found[2], found[1].lower()) for found in map(_SUMMED.fullmatch, lines) if found)
 
 
 def is_json_of_digests(text: str) -> bool:

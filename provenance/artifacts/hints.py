@@ -8,6 +8,7 @@ from provenance.common import limits
 from provenance.store import Stream
 
 from . import stand_ins
+from .checksum_lists import Listed, listed_in
 from .ends import lacks, last_bytes
 from .inspection import Inspection
 from .reading import MalformedError, require, take
@@ -20,6 +21,7 @@ _FIXED_BYTES = (*[0] * 7, 1, 1, 1, 4, 8, 1, 2, 4, 8, 1, 2, 4, 8, 2, 3, 5, 9, 17,
 _ARRAYS, _MAPS = (*range(0x90, 0xA0), 0xDC, 0xDD), (*range(0x80, 0x90), 0xDE, 0xDF)
 # The declaration, comments and the like, then a root that is not empty. Browsers forgive a page its end.
 _XML = rb"(?:\xef\xbb\xbf)?(?=<\?xml|<PMML )(?:<[?!][^<>]*>\s*)*+<(?!(?i:html))([\w:.-]++)(?![^<]*/>)"
+_CONSTANT = re.compile(rb' offset="(\d{1,20})"(?: shape="[^"]{0,99}")? size="(\d{1,20})"')
 _COLUMN = rb'"?[A-Za-z_][\w./-]*+(?: [\w()]++){0,2}"?'
 # Nothing but the names of columns. pandas gives its index none.
 _HEADER = rb'(?!.{%d})(?:\xef\xbb\xbf)?(?:%s|"")?(?:[,;\t] ?%s)++\s*\Z' % (HEAD_BYTES, _COLUMN, _COLUMN)
@@ -29,17 +31,14 @@ def hinted(head: bytes, stream: Stream, looks_like: str | None) -> Inspection | 
     """None if it hints at nothing, and then no byte has been consumed."""
     found = Inspection("other", looks_like=looks_like)
     if looks_like == stand_ins.CHECKSUMS or head.startswith(b"#EXTM3U") or b"<MPD" in head[:100]:
-        from .checksum_lists import names_in
-
-        found = replace(found, lists=names_in(stream))
+        found = replace(found, lists=listed_in(stream))
     for name, (opening, follow) in _HINTS.items():
         if begun := re.match(opening, head, re.DOTALL):
             try:
-                if follow:
-                    follow(stream, begun)
+                lists = follow and follow(stream, begun)
             except MalformedError as error:
                 return replace(found, hint=name, cut=str(error), is_newer=True)
-            return replace(found, hint=name)
+            return replace(found, hint=name, lists=lists or found.lists)
     return found if found.lists else None
 
 
@@ -50,6 +49,18 @@ def _require_mark(stream: Stream, mark: bytes, what: str) -> None:
         if mark in (piece := piece[-len(mark) :] + chunk):
             return
     raise lacks(what)
+
+
+def _follow_openvino(stream: Stream) -> tuple[Listed]:
+    """Each constant says where it lies in the file of weights."""
+    piece, end, is_closed = b"", 0, False
+    for chunk in stream.chunks():
+        piece = piece[-200:] + chunk
+        end = max([end, *(int(offset) + int(size) for offset, size in _CONSTANT.findall(piece))])
+        is_closed |= b"</net" in piece
+    if not is_closed:
+        raise lacks("its XML's closing tag")
+    return (Listed("", size=end),)
 
 
 def _follow_xgboost(stream: Stream) -> None:
@@ -90,11 +101,12 @@ def _follow_segment(stream: Stream) -> None:
 
 
 # How each begins, and what raises MalformedError if it is cut. No name is one of `FILE_TYPES`.
-_HINTS: dict[str, tuple[bytes, Callable[[Stream, re.Match[bytes]], None] | None]] = {
+_HINTS: dict[str, tuple[bytes, Callable[[Stream, re.Match[bytes]], tuple[Listed] | None] | None]] = {
     "png": (
         rb"\x89PNG\r\n\x1a\n",
         lambda stream, _: _require_mark(stream, b"IEND\xaeB`\x82", "a PNG's end mark"),
     ),
+    "openvino": (rb"<\?xml[^>]*>\s*<net [^<]*<layers>", lambda stream, _: _follow_openvino(stream)),
     "xml": (_XML, lambda stream, begun: _require_mark(stream, b"</" + begun[1], "its XML's closing tag")),
     "lightgbm": (
         rb"tree\r?\nversion=v[3-9]",

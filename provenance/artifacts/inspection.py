@@ -10,9 +10,9 @@ from . import stand_ins
 
 if TYPE_CHECKING:
     from .budget import Budget
+    from .checksum_lists import Listed
 
-NOT_HELD = object()
-"""Stands for a record that is too large to hold."""
+NOT_HELD = object()  # Stands for a record that is too large to hold.
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,8 @@ class Inspection:
     """Whether the problem is one that 0.1.0 overlooked."""
     members: tuple[str, ...] | None = None
     """The names of an archive's files that have content, if all could be listed."""
-    lists: tuple[str, ...] = ()
-    """The files that a list of checksums or a playlist names in its first MiB."""
+    lists: "tuple[Listed, ...]" = ()
+    """What a list of checksums or a playlist names in its first MiB, or OpenVINO's weights, with no name."""
     inside: "dict[str, tuple[Inspection, int]] | None" = None
     """With `inflate`, its files and their sizes, if all were read. That of a compressed file has no name."""
 

@@ -105,6 +105,9 @@ def _torch_facts(files: list[zipfile.ZipInfo], pickled: pytorch.Pickled | None, 
         name.startswith(("models/", "data/aotinductor/")) for name in inner
     ):
         raise MalformedError("is cut short: it lacks the graph of its exported program")
+    # torch.package writes this last, and also closes its ZIP after an error.
+    if re.fullmatch(r"\.data/\d+\.storage", first) and ".data/extern_modules" not in inner:
+        raise MalformedError("is cut short: it lacks the modules of its torch.package")
     storages = [file for name, file in inner.items() if name.startswith("data/") and file.file_size]
     if storages:
         # `skip_data` leaves room for each storage, with no checksum.

@@ -1,4 +1,4 @@
-"""The files that a folder lacks, going by the lists in it and by the numbers in its names."""
+"""The files that a folder lacks or has wrong, going by the lists in it and by the numbers in its names."""
 
 import posixpath
 import re
@@ -7,12 +7,24 @@ from collections.abc import Iterator
 from unicodedata import normalize
 
 from provenance.artifacts import Inspection
+from provenance.artifacts.checksum_lists import Listed
 from provenance.artifacts.mp4 import ONLY_A_HEADER, ONLY_A_HEADER_OF_SOUND
 from provenance.common.names import some
+from provenance.store import is_digest
 
-from .file_names import COMPRESSED, LOADED, holds_data, may_be_weights, may_hold_turns
+from .file_names import (
+    ABOUT_A_RUN,
+    COMPRESSED,
+    JOB_LOG,
+    LOADED,
+    STILL,
+    holds_data,
+    may_be_weights,
+    may_hold_turns,
+)
 from .files import File
-from .kinds import is_text, sort_of
+from .folders import has_weights
+from .kinds import is_shard_index, is_text, sort_of
 from .parts import Lack
 from .shard_sets import PART
 
@@ -23,13 +35,19 @@ _SHARD = re.compile(
 )
 _COUNTED_ELSEWHERE = re.compile(r"\d[-_]?of[-_]?\d|^rank\d")
 _NOT_STORED = re.compile(r"(?:^|/)(?:\.git|\.cache|__pycache__|\.DS_Store)(?:/|$)")
+_WINDOW_FILES = 6  # Five segments and their header.
 _SEGMENTED = "only a playlist shows where its stream of segments ends"
 
 
 def folder_gaps(files: list[File]) -> Iterator[Lack]:
     held = [file for file in files if file.tree and _is_data(file.role, file.name)]
-    if listings := [file for file in files if file.tree and file.inspection.lists]:
-        yield from _listed_and_absent(listings, files)
+    if listings := [file for file in files if file.inspection.lists]:
+        in_folders = [file for file in listings if file.tree and file.inspection.hint != "openvino"]
+        yield from _listed_and_absent(in_folders, files)
+        yield from _too_short(listings, files)
+        for listing in in_folders:
+            yield from _open_ends(listing)
+            yield from _changed(listing, files)
     yield from _skipped(held)
 
 
@@ -44,7 +62,12 @@ def with_streams(files: list[File]) -> list[File]:
         listed = [by_name.get(name) for name in _listed(playlist)]
         headers = [f for f in listed if f and f.inspection.problem in (ONLY_A_HEADER, ONLY_A_HEADER_OF_SOUND)]
         segments = [f for f in listed if f and f.inspection.hint == "segment"]
-        for file in headers if segments and len(headers) + len(segments) == len(listed) else ():
+        is_whole = segments and len(headers) + len(segments) == len(listed)
+        # A lost segment refuses the run by itself, and is the cause to name.
+        is_told = headers and (
+            is_whole or any(lack.is_sure for lack in _listed_and_absent([playlist], files))
+        )
+        for file in headers if is_told else ():
             facts = {} if file.inspection.problem == ONLY_A_HEADER else {"frames": 0}
             by_name[file.name] = file._replace(inspection=Inspection("mp4", facts, uncertainty=_SEGMENTED))
     return list(by_name.values())
@@ -54,10 +77,77 @@ def _is_playlist(file: File) -> bool:
     return file.name.endswith((".m3u8", ".mpd"))
 
 
-def _listed(listing: File) -> list[str]:
-    home = posixpath.dirname(listing.name)
-    names = (normalize("NFC", name).replace("\\", "/") for name in listing.inspection.lists)
-    return [posixpath.normpath(posixpath.join(home, name)) for name in names]
+def _listed(listing: File) -> dict[str, Listed]:
+    """By their paths in the folder. Of a file that is listed twice, the last word counts."""
+    home, own = posixpath.split(posixpath.splitext(listing.name)[0] + ".bin")
+    names = {normalize("NFC", e.name or own).replace("\\", "/"): e for e in listing.inspection.lists}
+    return {posixpath.normpath(posixpath.join(home, name)): entry for name, entry in names.items()}
+
+
+def _too_short(listings: list[File], files: list[File]) -> Iterator[Lack]:
+    sizes: dict[tuple[object, str], int] = defaultdict(int)
+    for file in (file for file in files if file.digest):
+        place = bool(file.tree) and file.role, file.name
+        sizes[place] = max(sizes[place], file.size)
+    for listing in (file for file in listings if sort_of(file.role) in ("model", "video")):
+        for name, entry in _listed(listing).items():
+            if (size := sizes.get((bool(listing.tree) and listing.role, name), entry.size)) < entry.size:
+                yield Lack(
+                    f"{listing.role} needs {entry.size:,} bytes of {some([name])}, which has {size:,}", True
+                )
+
+
+def _open_ends(playlist: File) -> Iterator[Lack]:
+    """By default, ffmpeg's playlist names only the last five segments. The others must be here too."""
+    role, is_video, named = playlist.role, sort_of(playlist.role) == "video", some([playlist.name])
+    here = {name: entry for name, entry in _listed(playlist).items() if name in playlist.tree}
+    if any(entry.is_open for entry in here.values()):
+        yield Lack(f"{role} lacks the end of its stream: {named} is unfinished", is_video)
+    for name, follows in ((name, entry.follows) for name, entry in here.items() if entry.follows > 0):
+        earlier = (other for other in playlist.tree if (len(other), other) < (len(name), name))
+        # The HLS that ffmpeg writes beside a DASH manifest counts from 1.
+        follows -= playlist.name.endswith(".m3u8") and any(other.endswith(".mpd") for other in playlist.tree)
+        if (lost := follows - sum(_series(other) == _series(name) for other in earlier)) > 0:
+            what = f"{role} lacks {lost:,} of the segments that {named} counts before {some([name])}"
+            # A longer playlist may well count from 1.
+            yield Lack(what, is_video and (follows > 1 or len(here) <= _WINDOW_FILES))
+
+
+def _changed(listing: File, files: list[File]) -> Iterator[Lack]:
+    """People edit a README after they made the list, but not the weights."""
+    home, tree, stated = posixpath.dirname(listing.name), listing.tree, defaultdict(set)
+    is_exact = any(name in tree for name in _listed(listing))
+    for name, entry in _listed(listing).items():
+        # A list that was made further up has longer paths.
+        steps = name.split("/")
+        places = [name] if is_exact else (posixpath.join(home, *steps[n:]) for n in range(len(steps)))
+        place = next((place for place in places if place in tree), listing.name)
+        if place != listing.name and is_digest(entry.digest) and is_digest(tree[place]):
+            stated[place].add(entry.digest)
+    if changed := [name for name, digests in stated.items() if tree[name] not in digests]:
+        # BLAKE3 and others have as many digits.
+        is_sha256 = len(changed) < len(stated) or re.search("sha-?256", listing.base_name)
+        main = _main_files([file for file in files if file.role == listing.role], listing)
+        wrong = [name for name in changed if is_sha256 and name in main]
+        what = f"{listing.role} has another sha256 for {some(wrong or changed)}"
+        what += f" than {some([listing.name])} lists"
+        yield Lack(what if is_sha256 else f"{what}, unless that lists another hash", bool(wrong))
+
+
+def _main_files(files: list[File], listing: File) -> set[str]:
+    """Pictures and plain text are the video or the transcript only where nothing else is."""
+    role, sort = listing.role, sort_of(listing.role)
+    data = {file.name for file in files if _is_data(role, file.name)}
+    if sort == "model":
+        return data | {file.name for file in files if has_weights(file) and not is_shard_index(file.name)}
+    if sort == "video":
+        data |= {file.name for file in files if file.name.endswith(".m4s")}
+        return data or {file.name for file in files if file.base_name.endswith(STILL)}
+    if "/" in listing.name:  # It may be a part of a task, and not of its record.
+        return {file.name for file in files if file.inspection.format == "jsonl" or file.inspection.log_of}
+    sides = {f.name for f in files if ABOUT_A_RUN.fullmatch(f.base_name) or JOB_LOG.fullmatch(f.base_name)}
+    turns = {file.name for file in files if may_hold_turns(file.name)} - sides
+    return turns & data or turns
 
 
 def _listed_and_absent(listings: list[File], files: list[File]) -> Iterator[Lack]:

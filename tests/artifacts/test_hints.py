@@ -11,7 +11,7 @@ from random import Random
 
 import pytest
 from artifact_files import inspected, written
-from model_folders import TORCH, WEIGHTS, judged
+from model_folders import TORCH, WEIGHTS, gap, judged, without
 from support import check, write
 
 from provenance.artifacts import signatures, zip_checksums
@@ -130,9 +130,82 @@ def test_a_stream_needs_its_playlist_and_every_segment(prov, stream):
     cut = judged(prov, "cut", files | {last: files[last][:-1]}, role="video")
     assert check(cut, "video_is_whole")["detail"].startswith(f"{last} is cut short")
     short = judged(prov, "short", {name: files[name] for name in files.keys() - {last}}, role="video")
-    assert check(short, "every_shard_bound")["detail"] == f"video lacks {last}, which {playlist} lists"
+    assert gap(short) == f"video lacks {last}, which {playlist} lists"
     bare = judged(prov, "bare", {name: files[name] for name in files.keys() - {playlist}}, role="video")
     assert "is an MP4 header with no frames" in check(bare, "video_is_whole")["detail"]
+
+
+WINDOWS = [
+    ("s.m3u8", "-hls_time", "1", "-hls_list_size", "1"),
+    (*STREAMS[2], "-hls_list_size", "1"),
+    (*STREAMS[0], "-window_size", "1"),
+    (*STREAMS[1], "-window_size", "1"),
+]
+
+
+@pytest.mark.parametrize("stream", WINDOWS)
+def test_a_stream_needs_its_end_and_the_segments_that_its_playlist_dropped(prov, stream):
+    playlist, *options = stream
+    files = ffmpeg(f"out/{playlist}", *options)
+    first, _, last = sorted(name for name in files if name != playlist and "init" not in name)
+    assert judged(prov, "whole", files, role="video")["qualified"]
+    late = judged(prov, "late", without(files, first), role="video")
+    assert gap(late) == f"video lacks 1 of the segments that {playlist} counts before {last}"
+    live = files[playlist].replace(b"#EXT-X-ENDLIST", b"").replace(b'"static"', b'"dynamic"')
+    killed = judged(prov, "killed", files | {playlist: live}, role="video")
+    assert gap(killed) == f"video lacks the end of its stream: {playlist} is unfinished"
+
+
+@pytest.mark.parametrize(
+    ("stream", "name", "last_part"),
+    [
+        (("s.m3u8", "-hls_time", "1", "-hls_flags", "single_file"), "s.ts", b"\x47\x40\x11"),
+        ((*STREAMS[0], "-single_file", "1"), "s-stream0.mp4", b"\0\0\0\x34sidx"),
+    ],
+)
+def test_a_stream_in_one_file_is_as_long_as_its_ranges(prov, stream, name, last_part):
+    files = ffmpeg(f"out/{stream[0]}", *stream[1:])
+    assert judged(prov, "whole", files, role="video")["qualified"]
+    cut = files[name][: files[name].rindex(last_part)]
+    short = judged(prov, "short", files | {name: cut}, role="video")
+    assert gap(short) == f"video needs {len(files[name]):,} bytes of {name}, which has {len(cut):,}"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ("-hls_segment_size", "1000000"),
+        ("-start_number", "7", "-hls_playlist_type", "vod"),
+        ("-start_number", "1", "-hls_list_size", "0", "-t", "8"),
+        ("-hls_segment_type", "fmp4", "-hls_base_url", "/media/"),
+    ],
+)
+def test_other_whole_streams_qualify(prov, options):
+    assert judged(prov, "r", ffmpeg("out/s.m3u8", "-hls_time", "1", *options), role="video")["qualified"]
+
+
+def test_hls_beside_dash_counts_from_one(prov):
+    verdict = judged(prov, "r", ffmpeg("out/s.mpd", "-seg_duration", "1", "-hls_playlist", "1"), role="video")
+    assert verdict["qualified"] and not any("lacks" in note for note in verdict["notes"])
+
+
+def test_openvinos_weights_are_as_long_as_its_graph_says(prov):
+    constants = '<layer><data offset="100" size="200"/></layer><layer><data offset="0" size="100"/></layer>'
+    graph = {"m.xml": f'<?xml version="1.0"?>\n<net name="m"><layers>{constants}</layers></net>'}
+    assert judged(prov, "whole", graph | {"m.bin": NOISE})["qualified"]
+    cut = judged(prov, "cut", graph | {"m.bin": NOISE[:-1]})
+    assert gap(cut) == "model needs 300 bytes of m.bin, which has 299"
+
+
+def test_a_torch_package_needs_its_modules():
+    def package(*more):
+        with zipfile.ZipFile(data := BytesIO(), "w") as archive:
+            for name in (".data/0.storage", "m/m.pkl", ".data/version", *more):
+                archive.writestr(f"p/{name}", NOISE)
+        return inspected(data.getvalue())
+
+    assert package(".data/extern_modules").problem is None
+    assert package().problem == "is cut short: it lacks the modules of its torch.package"
 
 
 def test_a_stream_of_sound_is_no_video(prov):

@@ -1,7 +1,7 @@
 """A folder's own lists, and the numbers in its names, tell of files that are gone."""
 
 import pytest
-from artifact_files import raw_safetensors, written
+from artifact_files import raw_safetensors, safetensors_bytes, written
 from model_folders import WEIGHTS, gap, judged, notes, weights, without
 from support import check, sha
 
@@ -40,6 +40,34 @@ def test_a_folder_needs_what_its_own_checksums_list(prov, role, lost):
     )
     short = judged(prov, "short", without(folder, lost), role=role)
     assert gap(short) == f"{role} lacks {lost}, which SHA256SUMS lists"
+
+
+def sha256sums(folder, above=""):
+    return "".join(f"{sha(content)}  {above}{name}\r\n" for name, content in folder.items())
+
+
+@pytest.mark.parametrize("above", ["", "/home/out/"])
+@pytest.mark.parametrize(
+    ("role", "name", "listed", "other"),
+    [
+        ("model", "model.safetensors", WEIGHTS, safetensors_bytes("other")),
+        ("video", "v.webm", written("piped.webm"), written("piped.webm") + b"\xec\x80"),
+        ("transcript", "log.jsonl", b'{"turn": 1}\n{"turn": 2}\n', b'{"turn": 1}\n'),
+        ("transcript", "log.txt", b"user: hi\nmodel: hello\n", b"user: hi\n"),
+    ],
+    ids=["weights", "video", "lines", "text"],
+)
+def test_only_the_data_must_match_its_folders_checksums(prov, role, name, listed, other, above):
+    folder = {name: listed, "config.json": b'{"a": 1}', "SHA256SUMS": b""}
+    folder |= {"SHA256SUMS": sha256sums(folder, above), "config.json": b'{"a": 2}'}
+    said = f"{role} has another sha256 for %s than SHA256SUMS lists"
+    assert said % "config.json" in notes(judged(prov, "edited", folder, role=role))
+    assert gap(judged(prov, "changed", folder | {name: other}, role=role)) == said % name
+
+
+def test_a_list_that_may_be_of_another_hash_is_only_noted(prov):
+    folder = {"model.safetensors": WEIGHTS, "B3SUMS": sha256sums({"model.safetensors": b"other"})}
+    assert any(note.endswith("unless that lists another hash") for note in notes(judged(prov, "r", folder)))
 
 
 def test_one_download_of_a_publishers_several_qualifies(prov):
