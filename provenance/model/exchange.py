@@ -78,25 +78,27 @@ def arrival_warnings(ledger: LedgerView, records: Source, added: list[Entry]) ->
     arrived = {entry.id for entry in added}
     typed = [read(entry) for entry in added]
     replaced = {parent for setting in of_kind(PolicySet, typed) for parent in setting.parents}
+    declared = sorted({version.about for version in of_kind(Declared, typed)})
+    changed = {run_id for run_id in declared if not arrived.issuperset(ids(History(ledger, run_id).versions))}
     warnings = []
     for entry in typed:
-        name, overtakes = entry.about, not arrived.issuperset(entry.parents)
+        name = entry.about
         if isinstance(entry, PolicySet) and entry.id not in replaced:
             warnings.append(f"The group {name} was given the policy {entry.name} elsewhere.")
         elif isinstance(entry, Excluded) and not arrived.issuperset(ids(History(ledger, name).versions)):
             warnings.append(f"{name} was excluded elsewhere: {entry.reason}")
-        elif isinstance(entry, Reinstated) and overtakes:
+        elif isinstance(entry, Reinstated) and not arrived.issuperset(
+            ids(History(ledger, name).of_kind(Excluded))
+        ):
             warnings.append(f"The exclusion of {name} was lifted elsewhere: {entry.reason}")
-        elif isinstance(entry, Declared) and entry.is_amendment and overtakes:
+        elif isinstance(entry, Declared) and entry.is_amendment and name in changed:
             warnings.append(f"{name} was amended elsewhere: {entry.reason}")
         elif isinstance(entry, Unreadable):
             warnings.append(f"Runs are refused while {entry}. A newer prov may read it.")
-    declared = sorted({version.about for version in of_kind(Declared, typed)})
-    extended = {version.about for version in of_kind(Declared, typed) if version.parents}
-    for run_id in sorted(extended and extended & published_runs(ledger, records)):
+    for run_id in sorted(changed and changed & published_runs(ledger, records)):
         history = History(ledger, run_id)
         known = set(ids(history.versions)) - arrived
-        if known and (gains := unexplained_additions(history, records, known)):
+        if gains := unexplained_additions(history, records, known):
             warnings.append(f"{run_id} is published, and gained {some(gains)} elsewhere with no amendment.")
     return warnings + conflicts(ledger, records, declared)
 

@@ -92,11 +92,16 @@ def unexplained_additions(history: History, source: Source, known: Collection[st
     versions = [version for version in _since_last_amendment(history) if version.id not in known]
     first = [version for version in versions if not version.parents]
     places = ["group"] if any(leaves_its_group(history, version.group) for version in first) else []
-    if not any(version.parents for version in versions):
+    if not versions or len(history.versions) == 1:
         return places
-    from .merging import changes_of_meaning
+    from .merging import changes_of_meaning, gains_model_name
 
     records = load_records(source, history.versions)
+    # Two stores may have declared the same model under two file names. The last is the one that is shown.
+    *others, shown = history.current
+    if shown in versions and shown.id in records:
+        earlier = (records[side.id] for side in others if side.id in known and side.id in records)
+        places += ["model" for was in earlier if gains_model_name(was, records[shown.id])]
     for version in versions:
         for parent in version.parents:
             if version.id in records and parent in records:

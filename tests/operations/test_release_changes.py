@@ -593,7 +593,30 @@ def test_a_store_that_published_a_run_needs_no_predecessor_to_see_a_gain(prov, t
     refusal = create(prov, "r", output="v2", code=1).stderr
     assert "r has gained claims.model with no amendment since it was published" in refusal
     prov(*refusal.partition("To give the reason: prov ")[2].split())
-    create(prov, "r", output="v2")
+    assert "r changed since an earlier release" in create(prov, "r", output="v2").stderr
+
+
+def test_a_pull_that_renames_a_published_model_says_so(prov, tmp_path):
+    url, other, runs = (tmp_path / "remote").as_uri(), Prov("other"), [f"p{n}" for n in range(6)]
+    for run in runs:
+        prov("ingest", "--run", run, "model=data.bin")
+        other("ingest", "--run", run, f"model={shutil.copy('data.bin', 'big.bin')}")
+    create(prov, *runs)
+    other("push", url)
+    said = prov("pull", url).stderr
+    renamed = {row["run"] for row in prov.json("table")["rows"] if row["model"] == "big.bin"}
+    assert renamed and renamed == {run for run in runs if f"{run} is published, and gained model" in said}
+    assert "has gained model with no amendment" in create(prov, *runs, output="v2", code=1).stderr
+
+
+def test_a_pull_tells_of_an_amendment_that_follows_an_addition(prov, tmp_path):
+    url, other = (tmp_path / "remote").as_uri(), Prov("other")
+    prov("push", url), other("pull", url)
+    other("ingest", "--run", "r", "--claim", "seed=1")
+    other("ingest", "--run", "r", "--claim", "score=2", "--amend", "r", "--reason", "rescored")
+    other("push", url)
+    assert "r was amended elsewhere: rescored" in prov("pull", url).stderr
+    assert "amended" not in Prov("fresh")("pull", url).stderr
 
 
 @pytest.mark.parametrize("folder", [".prov", "elsewhere"])

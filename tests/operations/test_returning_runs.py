@@ -47,7 +47,7 @@ def refusal(person, number, *runs):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Predecessor, "changes_in", lambda self, release: compare(self.published, release))
         patch.setattr(Predecessor, "refuse_if_behind", lambda *_: None)
-        patch.setattr("provenance.operations.publish.create.refuse_unexplained_gains", lambda *_: None)
+        patch.setattr("provenance.operations.publish.create.changed_since_published", lambda *_: [])
         follow(person, number, *runs)
     (problem,) = compared(person, number, code=1)["problems"]
     assert problem in said

@@ -47,7 +47,7 @@ from provenance.verifier.listings import doubtful_folders
 from provenance.verifier.manifests import CHECK, WITHHELD, manifest_checks
 
 from .describing import Signed, payload_files, sign, table_of, withheld_from
-from .following import Predecessor, Withdrawal, open_predecessor, refuse_unexplained_gains
+from .following import Predecessor, Withdrawal, changed_since_published, open_predecessor
 from .leaks import refuse_leaks
 from .ownership import Owners
 from .privacy import Choice, Privacy, bound_objects, choose, patches
@@ -174,7 +174,7 @@ def _create(
     published = entries + marks + source.entries
     changes = _follow(previous, session, cases, page, choice, published, withdrawals) if previous else None
     page.changes = changes
-    refuse_unexplained_gains(session, (case.history for case in cases))
+    changed = changed_since_published(session, (case.history for case in cases))
     judged = [Judged(case.run, case.policy) for case in cases]
     eased = overridden(_under_group_policies(session, cases), judged) if request.policy else []
     eased += groups_without_policy(judged)
@@ -216,6 +216,10 @@ def _create(
         warnings += previous.unknown_here(session, withdrawals, signed.digest)
         # What two releases of a site share has just been read.
         warnings += previous.damage(page.files if site and site.newest else ())
+    elif changed:
+        warnings.append(
+            f"{some(changed)} changed since an earlier release. Only --previous checks and lists how."
+        )
     warnings += doubtful_folders((case.run for case in cases), choice.evidence.trees)
     if previous and (revealed := sorted(previous.private & page.files.keys())):
         warnings.append(

@@ -102,7 +102,7 @@ class Predecessor:
         """Warnings that the store and the chain of releases have parted. `digest` is the new release's."""
         histories = (History(session.ledger, withdrawal.id) for withdrawal in withdrawals)
         warnings = []
-        if live := [history.id for history in histories if history.exists and not history.excluded]:
+        if live := [history.id for history in histories if not history.excluded]:
             warnings.append(
                 f"This release withdraws {some(live)}, as its predecessor did, and this store does not know "
                 "that exclusion. To learn it: prov release import PREVIOUS --key NAME.pub"
@@ -131,22 +131,27 @@ class Predecessor:
         return changes
 
 
-def refuse_unexplained_gains(session: Session, released: Iterable[History]) -> None:
-    """Another store may have added to a run, not knowing that this one has published it."""
-    if not (
-        changed := [h for h in released if len(h.versions) > 1 and unexplained_additions(h, session.objects)]
-    ):
-        return
+def changed_since_published(session: Session, released: Iterable[History]) -> list[str]:
+    """The runs that this store has released or imported in another version.
+
+    Raises RefusedError for a gain with no amendment: another store may not have known of the release.
+    """
+    if not (revised := [history for history in released if len(history.versions) > 1]):
+        return []
     summaries = (load_json(session.objects, release.summary) for release in releases(session.ledger))
     held = {digest for summary in summaries for digest in summary.get("holds", ())}
-    problems = [
-        _with_fix(f"{history.id} {GAINED} {some(gains)} with no amendment since it was published.")
-        for history in changed
-        if (known := ids(version for version in history.versions if version.record in held))
-        and (gains := unexplained_additions(history, session.objects, known))
-    ]
+    changed, problems = [], []
+    for history in revised:
+        known = ids(version for version in history.versions if version.record in held)
+        if 0 < len(known) < len(history.versions):
+            changed.append(history.id)
+            if gains := unexplained_additions(history, session.objects, known):
+                problems.append(
+                    f"{history.id} {GAINED} {some(gains)} with no amendment since it was published."
+                )
     if problems:
-        raise RefusedError("\n".join(problems[:_PROBLEMS_SHOWN]))
+        raise RefusedError("\n".join(map(_with_fix, problems[:_PROBLEMS_SHOWN])))
+    return changed
 
 
 def _with_fix(problem: str) -> str:
