@@ -10,6 +10,7 @@ LONGEST_ESCAPE = 16
 
 # A pattern that starts with fixed text is searched for many times faster than a choice among several.
 _KEYS = [re.compile(rf"{shape}(?![A-Za-z0-9])".encode()) for shape in KEY_SHAPES]
+_GOOGLE_KEY = re.compile(rb"AIzaSy[\w-]{33}")  # Whatever follows it.
 _AZURE_KEY = re.compile(AZURE_KEY.encode())
 # Code that handles keys has the header too. Escapes, line numbers or a cipher's name may precede the body.
 _PRIVATE_KEY = re.compile(
@@ -53,8 +54,11 @@ _WITHIN_NAME = re.compile(
     rf"(?:[_-]|\w(?=(?:sk-|github|wandb)(?:[\w-]{{84}}|or-v1-)))(?:{EXACT_KEY})".encode()
 )
 _TELLING_PREFIXES = (b"sk-", b"hf_", b"gsk_", b"xai-", b"ghp_", b"AIzaSy")
-# A signed link shows its key's id to everyone, and scikit-learn's diagrams have ids such as `#sk-UUID`.
-_PUBLIC = re.compile(rf"""(?:Credential|AccessKeyId)(?:=|%3D)A[KS]IA|(?:#|id=\\?")sk-{UUID}""".encode())
+# A signed link shows its key's id to everyone, a wheel's RECORD has hashes in base 64, and scikit-learn's
+# diagrams have ids such as `#sk-UUID`.
+_PUBLIC = re.compile(
+    rf"""(?:Credential|AccessKeyId)(?:=|%3D)A[KS]IA|sha256=|(?:#|id=\\?")sk-{UUID}""".encode()
+)
 
 
 def keys_in(text: bytes, end: int, *, is_joined: bool) -> Iterator[tuple[str, bytes]]:
@@ -70,7 +74,7 @@ def keys_in(text: bytes, end: int, *, is_joined: bool) -> Iterator[tuple[str, by
 
 
 def _shaped(text: bytes, end: int, is_joined: bool) -> Iterator[tuple[str, bytes]]:
-    for pattern in _KEYS:
+    for pattern in (*_KEYS, _GOOGLE_KEY) if is_joined else _KEYS:
         for found in pattern.finditer(text, LONGEST_ESCAPE):
             at, key = found.start(), found[0]
             start = at - LONGEST_ESCAPE

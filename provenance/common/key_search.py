@@ -33,7 +33,8 @@ _FINGERPRINT_CHARACTERS = 12
 _ZIP_HEADER = struct.Struct("<26xHH")
 _ZIP_ZSTD = 93
 _SQLITE_MAGIC = b"SQLite format 3\0"
-_NUMPY_MAGIC = b"\x93NUMPY"
+# These put nothing but a length or an opcode between two values: SQLite, NumPy, HDF5, pickles and PyTorch.
+_JOINS_VALUES = re.compile(_SQLITE_MAGIC + rb"|\x93NUMPY|\x89HDF|\x80[\2-\5]|PK\x03\x04")
 # Parquet, and Arrow as a file and as a stream.
 _TABLE_OPENING = re.compile(rb"(?s)PAR1\x15|ARROW1\0|\xff{4}...\0[\4-\x40]\0\0\0")
 _ZLIB_MAGICS = (b"x\x01", b"x^", b"x\x9c", b"x\xda")
@@ -47,8 +48,8 @@ _ZIPPED_WEIGHTS = re.compile(rb"(?s)PK\x03\x04.{26}[^/]{1,255}/data\.pklFB")
 # A pickle, and TensorBoard's events. Results are saved as these, with their text anywhere.
 _TEXT_AMONG_BYTES = re.compile(rb"(?s)\x80[\2-\5]|.{12,40}brain\.Event:")
 _LINE_OF_TEXT = re.compile(rb"[\r\n]*(?:[\t\x1b -~]|[\xc2-\xf4][\x80-\xbf]{1,3}){4,}[\r\n]")
-# Where grep stops colouring a match, which may be only the start of a key.
-_END_OF_MATCH = b"\x1b[m\x1b[K"
+# What may be put into a key: by UTF-16 and UTF-32, by grep's and Rich's colours, by LaTeX and Markdown.
+_INSERTIONS = ((b"\0", b""), (b"\x1b[m\x1b[K", b""), (b"sk\x1b[0m-", b"sk-"), (b"\\_", b"_"))
 # A zero that parts two words, as in a process's arguments.
 _BETWEEN_WORDS = re.compile(rb"\0(?<=[!-~]{2}\0)(?=[!-~]{2})")
 _BINARY_HUNK = re.compile(rb"(?m)^(?:literal|delta) \d+\n((?:[A-Za-z][!-~]{5,65}\n)++)")
@@ -129,7 +130,7 @@ class _Searcher:
                 self._search_text(self._until_fault(_table_text(stream), member), member)
             elif (parts := _parts(stream, opening, file_name)) is None:
                 text, is_database = _LaterStream(_text(stream, opening)), opening.startswith(_SQLITE_MAGIC)
-                self._search_text(text, member, is_database or opening.startswith(_NUMPY_MAGIC))
+                self._search_text(text, member, bool(_JOINS_VALUES.match(opening)))
                 if text.starts_a_line and not is_database:
                     self._note(member, "it goes on as compressed data after a line break")
                 for packing in (name for name, magic in _UNSEARCHED.items() if re.match(magic, opening)):
@@ -163,8 +164,9 @@ class _Searcher:
     def _search_text(self, chunks: Iterable[bytes], member: str, is_joined: bool = False) -> None:
         held = b" " * LONGEST_ESCAPE
         for chunk in chunks:
-            # Without its zero bytes, a key in UTF-16 or UTF-32 reads as it does in ASCII.
-            held += _BETWEEN_WORDS.sub(b" ", chunk).replace(b"\0", b"").replace(_END_OF_MATCH, b"")
+            held += _BETWEEN_WORDS.sub(b" ", chunk)
+            for written, meant in _INSERTIONS:
+                held = held.replace(written, meant)
             if len(held) > _PIECE:
                 # A key that starts near the end may go on in the next chunk.
                 settled = len(held) - _LONGEST_KEY

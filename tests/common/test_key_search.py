@@ -450,3 +450,17 @@ def test_a_split_zip_cannot_be_searched():
 )
 def test_keys_as_a_terminal_shows_them_are_found(text):
     assert len(found(f"using {text} ".encode())) == 1
+
+
+@pytest.mark.parametrize("written", [KEY.replace("sk-", "\x1b[35msk\x1b[0m-"), f"hf\\_{RANDOM[:34]}"])
+def test_a_colour_or_an_escape_does_not_hide_a_key(written):
+    assert len(found(f"using {written} ".encode())) == 1
+
+
+@pytest.mark.parametrize("key", [f"AIzaSy{RANDOM[:33]}", f"gsk_{(RANDOM * 2)[:52]}"])
+def test_an_opcode_beside_a_key_does_not_hide_it(key):
+    assert found(pickle.dumps([*map(str, range(300)), key, "after"], 2))
+
+
+def test_a_hash_in_a_wheels_record_is_no_key():
+    assert not found(f"pkg/a.py,sha256=sk_{RANDOM[:40]},120".encode())
