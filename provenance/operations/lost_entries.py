@@ -9,7 +9,18 @@ from contextlib import suppress
 
 from provenance.common import limits
 from provenance.common.names import some
-from provenance.model.entries import GROUP, RUN, Declared, Excluded, PolicySet, Reviewed, Verified
+from provenance.model.entries import (
+    GROUP,
+    PURGES,
+    RUN,
+    Captured,
+    Declared,
+    Excluded,
+    PolicySet,
+    Purged,
+    Reviewed,
+    Verified,
+)
 from provenance.model.history import History
 from provenance.model.records import Run
 from provenance.store import Entry, Ledger, Session, Stream, UnavailableError, read_listing, sha256
@@ -23,13 +34,15 @@ _DECISIONS = {
     Declared.KIND: "a later version",
     Reviewed.KIND: "a review",
     PolicySet.KIND: "a policy setting",
+    Purged.KIND: "a purge",
+    Captured.KIND: "the source",
 }
 _RECORD_START = b'{"bindings":'
 _REMEMBERED = "SELECT id, CAST(entry AS BLOB) FROM decisions"
 
 
 def is_decision(entry: Entry) -> bool:
-    """Whether a run that is refused with this entry could qualify without it. None ever leaves a ledger."""
+    """Whether, without it, a refused run could qualify or source be pruned. None ever leaves a ledger."""
     return entry.kind in _DECISIONS and (entry.kind != Declared.KIND or bool(entry.parents))
 
 
@@ -51,6 +64,18 @@ def lost_decisions(session: Session, subjects: Iterable[str] | None = None) -> l
     ]
 
 
+def described(decision: Entry) -> str:
+    return f"{_DECISIONS[decision.kind]} of {decision.subject.partition('/')[2] or 'an object'}"
+
+
+def only_indexed(session: Session, lost: Iterable[str]) -> str:
+    """All that is lost is named, since to delete the index gives it all up."""
+    return (
+        f"The index knows {some(sorted(set(lost)), 100)}, which the ledger has lost. Pull from a remote, or "
+        f"{RESTORE}. Or else repeat each of those steps, and then delete {session.index.path}"
+    )
+
+
 def misses_an_exclusion(history: History) -> bool:
     """A verdict may be the last trace of one. Under a user's policy, a rule could have that name."""
     return not history.of_kind(Excluded) and any(
@@ -61,12 +86,8 @@ def misses_an_exclusion(history: History) -> bool:
 
 def refuse_without_decisions(session: Session, histories: list[History]) -> None:
     groups = {GROUP + group for history in histories for group in history.groups}
-    if lost := lost_decisions(session, [*(history.subject for history in histories), *groups]):
-        what = sorted({f"{_DECISIONS[entry.kind]} of {entry.subject.partition('/')[2]}" for entry in lost})
-        raise UnavailableError(
-            f"The index knows {some(what)}, which the ledger has lost. Pull it from a remote, or {RESTORE}. "
-            f"To go on without it, delete {session.index.path}"
-        )
+    if lost_decisions(session, [*(history.subject for history in histories), *groups, PURGES]):
+        raise UnavailableError(only_indexed(session, map(described, lost_decisions(session))))
     if runs := [history.id for history in histories if misses_an_exclusion(history)]:
         raise UnavailableError(
             f"A verdict shows that {some(runs)} was excluded, and the ledger has lost that. "
@@ -103,6 +124,6 @@ def stray_warnings(strays: dict[str, Run]) -> list[str]:
     warning = (
         f"The store holds a record of {runs} that the ledger does not name: a ledger file is lost, a command "
         "was stopped, or a release was stored as files. "
-        "`gc --prune` keeps what it binds, unless you add --stray-records."
+        f"If it is the first, {RESTORE}. `gc --prune` keeps what it binds, unless you add --stray-records."
     )
     return [warning] if strays else []

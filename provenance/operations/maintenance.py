@@ -17,7 +17,15 @@ from provenance.store import InputError, Ledger, Session, UnavailableError, upke
 from . import index
 from .compaction import Compaction, compact, plan_compaction
 from .inventory import Inventory, take_inventory
-from .lost_entries import RESTORE, bound_by_strays, lost_decisions, stray_records, stray_warnings
+from .lost_entries import (
+    RESTORE,
+    bound_by_strays,
+    described,
+    lost_decisions,
+    only_indexed,
+    stray_records,
+    stray_warnings,
+)
 from .references import refer_again
 
 GRACE_DAYS = 14.0
@@ -126,9 +134,10 @@ def _diagnose(session: Session) -> tuple[upkeep.Survey, Health]:
     health.warnings = _warnings(session, found, named, health)
     if failure:
         health.warnings.append("The history cannot be read in full, so not every affected run is named.")
-    elif forgotten := _forgotten(indexed, named):
-        health.warnings.append(_only_indexed(session, forgotten))
-        health.damage += [Damage("history", run, [run], RESTORE) for run in forgotten]
+    elif forgotten := _forgotten(session, indexed, named):
+        health.warnings.append(only_indexed(session, forgotten))
+        owners = sorted(set(forgotten.values()).difference(named.broken_histories))
+        health.damage += [Damage("history", owner, [owner], RESTORE) for owner in owners]
     else:
         health.warnings += stray_warnings(
             stray_records(session, found.intact - named.runs.keys() - named.purged)
@@ -144,29 +153,19 @@ def _mend(digest: str, named: Inventory) -> str:
 
 
 def _indexed_records(session: Session) -> list[tuple[str, str]]:
-    """Each run of the index with its record, which is here: a garbled index names none that is.
-
-    With them go the decisions that only the index has. An unreadable ledger is told elsewhere.
-    """
+    """Each run of the index with its record, which is here: a garbled index names none that is."""
     rows = session.index.peek("SELECT id, record FROM runs")
     held = session.objects.digests() if rows else set()
-    indexed = [(str(run), record) for run, record in rows if record in held]
+    return [(str(run), record) for run, record in rows if record in held]
+
+
+def _forgotten(session: Session, indexed: list[tuple[str, str]], named: Inventory) -> dict[str, str]:
+    """What the index knows and the ledger does not, each with whose it is."""
+    lost = {f"a record of {run}": run for run, record in indexed if record not in named.runs}
+    # An unreadable ledger is told elsewhere.
     with suppress(UnavailableError, OSError):
-        indexed += [(entry.subject.partition("/")[2], entry.id) for entry in lost_decisions(session)]
-    return indexed
-
-
-def _forgotten(indexed: list[tuple[str, str]], named: Inventory) -> list[str]:
-    """The runs that the index knows and the ledger does not: a loss that the mirror came too late for."""
-    return sorted({run for run, record in indexed if record not in named.runs})
-
-
-def _only_indexed(session: Session, runs: list[str]) -> str:
-    return (
-        f"The index knows {some(runs, 20)}, but the ledger has lost its record or a decision on it, so "
-        f"nothing can be pruned. Ingest or exclude it again, or {RESTORE}. "
-        f"To go on without it, delete {session.index.path}"
-    )
+        lost |= {described(entry): entry.subject.removeprefix(RUN) for entry in lost_decisions(session)}
+    return lost
 
 
 def _warnings(session: Session, found: upkeep.Survey, named: Inventory, health: Health) -> list[str]:
@@ -199,7 +198,7 @@ def fsck(
     session.ledger = Ledger(session.root)
     upkeep.repair(session, found)
     # The index may be the last trace of a run, and then it is all that keeps the run's files from `--prune`.
-    if found.unreadable or not _forgotten(_indexed_records(session), take_inventory(session)):
+    if found.unreadable or not _forgotten(session, _indexed_records(session), take_inventory(session)):
         session.index.delete()
     session.objects.follow_packs()
     session.ledger = Ledger(session.root)
@@ -239,8 +238,13 @@ def gc(
         raise InputError("The grace period is a number of days, 0 or more.")
     # Reading all of the ledger comes first: if part of it is unknown, nothing may go.
     named = take_inventory(session)
-    unnamed = session.objects.stored_digests() - named.runs.keys() if prune and not strays_too else ()
-    strays = stray_records(session, unnamed)
+    unnamed = session.objects.stored_digests() - named.runs.keys() if prune else ()
+    if (strays := stray_records(session, unnamed)) and not session.ledger.shards():
+        raise UnavailableError(
+            "The store holds records of runs, but its ledger is empty or gone, so nothing was pruned. "
+            f"Ingest those runs again, or {RESTORE}."
+        )
+    strays = {} if strays_too else strays
     doomed = _prunable(session, named, strays, grace_days) if prune else {}
     merges = upkeep.packs_to_merge(session, named.runs.keys() | doomed.keys())
     damaged = upkeep.damaged_among(session, upkeep.packs_holding(session, doomed).union(*merges))
@@ -284,13 +288,8 @@ def _prunable(
             f"The record or listing {min(named.unreadable)} cannot be read, so what it names is unknown and "
             "nothing was pruned. Ingest the original again, or give it up with `prov purge`."
         )
-    if forgotten := _forgotten(_indexed_records(session), named):
-        raise UnavailableError(_only_indexed(session, forgotten))
-    if strays and not session.ledger.shards():
-        raise UnavailableError(
-            "The store holds records of runs, but its ledger is empty or gone, so nothing was pruned. "
-            f"Ingest those runs again, or {RESTORE}."
-        )
+    if forgotten := _forgotten(session, _indexed_records(session), named):
+        raise UnavailableError(f"Nothing was pruned. {only_indexed(session, forgotten)}")
     bound = {digest for (digest,) in session.index.peek(_BOUND_IN_INDEX)}
     bound |= bound_by_strays(session, strays)
     return upkeep.expired(session, named.runs.keys() | bound, grace_days * upkeep.DAY)
@@ -320,7 +319,7 @@ def purge(session: Session, digest: str, reason: str | None, undo: bool) -> Eras
 
 def _rebuild_index(session: Session, named: Inventory) -> None:
     # The index may be the last trace of a lost run.
-    if not _forgotten(_indexed_records(session), named):
+    if not _forgotten(session, _indexed_records(session), named):
         session.index.delete()
     index.update(session)
 

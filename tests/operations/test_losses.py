@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 from provenance.store.ledger import shard_of
-from support import LARGE, check, noise, sha, write
+from support import LARGE, check, commit, noise, sha, write
 
 from provenance.model.history import History
 from provenance.store import Ledger, open_session, unmirrored
@@ -31,10 +31,10 @@ def damage_record(prov):
 def test_nothing_is_pruned_without_a_ledger(prov):
     shutil.move(prov.root / "ledger", "moved")
     shutil.rmtree(prov.root / "mirror")
-    assert "nothing can be pruned" in prov.error(*PRUNE_NOW, code=3)
+    assert "ledger is empty or gone" in prov.error(*PRUNE_NOW, code=3)
     prov("fsck", code=1)
     (prov.root / "index.sqlite").unlink()
-    assert "ledger is empty or gone" in prov.error(*PRUNE_NOW, code=3)
+    assert "ledger is empty or gone" in prov.error(*PRUNE_NOW, "--stray-records", code=3)
     shutil.move("moved", prov.root / "ledger")
     assert prov.faults("r") == {}
 
@@ -109,9 +109,9 @@ def test_what_only_the_index_or_a_stray_record_remembers_is_not_pruned(prov):
     prov("ingest", "--run", "other", f"notes={write('notes.txt', 'synthetic')}")
     for top in ("ledger", "mirror"):
         shutil.rmtree(folder_of(prov, "run/r", top))
-    assert "The index knows r," in prov("fsck", "--repair", code=1).stderr
+    assert "a record of r, which" in prov("fsck", "--repair", code=1).stderr
     prov("purge", sha(b"synthetic"), "--reason", "private")
-    assert "The index knows r," in prov.error(*PRUNE_NOW, code=3)
+    assert "a record of r, which" in prov.error(*PRUNE_NOW, code=3)
     (prov.root / "index.sqlite").unlink()
     assert "holds a record of r that" in prov("fsck").stderr
     unbound = write("unbound.bin", noise(LARGE + 1))
@@ -196,7 +196,7 @@ def test_the_index_tells_of_an_exclusion_that_ledger_and_mirror_have_lost(prov):
                 path.unlink()
     prov("ingest", "--run", "b", "notes=a.txt")
     for command, code in ((("fsck",), 1), (("fsck", "--repair"), 1), (("gc", "--prune"), 3)):
-        assert "The index knows a, but the ledger has lost" in prov(*command, code=code).stderr
+        assert "The index knows an exclusion of a, which" in prov(*command, code=code).stderr
 
 
 @pytest.mark.parametrize(
@@ -224,7 +224,7 @@ def test_no_run_is_judged_without_a_decision_that_only_the_index_remembers(prov,
 
     release = "release", "create", "v1", "r", "--key", "k.key", "-o", "v1"
     for command in (("verify", "r"), ("verify", "--all", "--dry-run"), release, ("push", stale)):
-        assert f"The index knows {named}, which the ledger has lost" in prov.error(*command, code=3)
+        assert f"{named}, which the ledger has lost" in prov.error(*command, code=3)
     assert named in prov.error("verify", "r", "--remote", stale, code=3)
     prov("fsck", "--repair", code=1)
     assert prov.faults("other") == {}
@@ -273,3 +273,16 @@ def test_what_0_1_0_put_into_the_index_is_read_again_for_decisions(prov):
     prov("ingest", "--run", "other", "data=data.bin")
     lose_exclusions(prov, "ledger", "mirror")
     assert "The index knows an exclusion of r" in prov.error("verify", "r", code=3)
+
+
+def test_a_lost_purge_or_source_is_noticed_and_all_losses_are_named_together(prov):
+    head = commit("repo")
+    prov("ingest", "--run", "other", f"notes={write('notes.txt', 'synthetic')}", "--commit", "harness=repo")
+    prov("purge", sha(b"synthetic"), "--reason", "private")
+    for top in ("ledger", "mirror"):
+        for subject in ("purges", f"source/{head}"):
+            for path in folder_of(prov, subject, top).iterdir():
+                if f'"{subject}"'.encode() in path.read_bytes():
+                    path.unlink()
+    for command in (("verify", "r"), PRUNE_NOW):
+        assert f"a purge of an object, the source of {head}" in prov.error(*command, code=3)
