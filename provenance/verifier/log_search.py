@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import BinaryIO, cast
 
 from provenance.artifacts import Request
@@ -144,7 +145,7 @@ class _Search:
             if self._files[name] not in known and not self._own.why_not_its_own(name):
                 problem = f"{place} holds the logs of an evaluation in which no instance's tests were run"
                 yield FoundLog("unread", place, self._roles[name], self._files[name], problem=problem)
-        results = near_misses.results_among(self._files)
+        results = self._results
         left = {
             name: digest
             for name, digest in sorted(self._files.items())
@@ -379,18 +380,23 @@ class _Search:
         own = own_samples(log.claims, {digest: facts[digest].seen for digest in found}, stated)
         return own[0] if len(own) == 1 else None
 
+    @cached_property
+    def _results(self) -> set[str]:
+        return near_misses.results_among(self._files)
+
     def _renamed(self, role: str, log: str, path: str | None) -> str | None:
-        """The one file that has the expected name elsewhere, or is named after the role beside the log."""
+        """The one file with the expected name elsewhere, or named after the role and of no other log."""
         moved = {digest for name, digest in self._files.items() if posixpath.basename(name) == path}
         named = re.compile(rf"{re.escape(role)}(_\d{{4}}_\d\d_\d\d\w*)?_jsonl")
-        near = {
-            digest
-            for name, digest in self._files.items()
-            if posixpath.dirname(name) == posixpath.dirname(log)
-            and named.fullmatch(role_of(words(posixpath.basename(name))))
-        }
+        alike = [name for name in self._files if named.fullmatch(role_of(words(posixpath.basename(name))))]
+        near = [name for name in alike if posixpath.dirname(name) == posixpath.dirname(log)]
+        far = [
+            name
+            for name in alike
+            if not (self._own.why_not_its_own(name) or near_misses.results_among([name, *self._results]))
+        ]
         # Where the log says which attempt its samples are of, those of another attempt will not do.
-        candidates = moved if path else near
+        candidates = moved if path else {self._files[name] for name in near or far}
         return min(candidates) if len(candidates) == 1 else None
 
     def _case_of(self, run: Run, format: Format) -> Case:

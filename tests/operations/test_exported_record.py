@@ -100,3 +100,10 @@ def test_a_renamed_record_that_lies_apart_from_its_files_counts_only_if_it_is_bo
     prov("ingest", "later/job", "--id", "declared")
     prov("ingest", "--run", "bound", "results=later")
     assert (prov.faults("declared"), prov.faults("bound")) == ({}, {"logs_qualify": "failed"})
+
+
+def test_a_link_into_a_crashed_export_leads_to_no_better_verdict(prov, crashed_export):
+    harbor_job("around/export/job")
+    Path("link").symlink_to("around/export/job")
+    for arguments in (["link"], ["--run", "again", "logs=link"]):
+        assert "a run whose command failed" in prov.error("ingest", *arguments)

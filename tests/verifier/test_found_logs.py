@@ -851,6 +851,8 @@ def test_only_a_later_log_excuses_a_failed_one_that_is_gone(prov, hour, left):
     write("made/logs.json", b"\xef\xbb\xbf" + json.dumps(index).encode())
     record(prov)
     assert prov.faults("r") == ({"logs_qualify": "failed"} if hour > 3 else {})
+    if not left.startswith("._"):
+        assert ("no such log is there" in prov("ingest", "made").stderr) == (hour > 3)
 
 
 @pytest.mark.parametrize("is_packed", [False, True])
@@ -893,3 +895,15 @@ def test_an_old_swe_bench_tries_an_empty_patch_and_cannot_resolve_with_it(prov, 
     write(SWE_PREDICTIONS, "".join(json.dumps(row) + "\n" for row in rows))
     prov("ingest", "--run", "r", "results=swe")
     assert prov.faults("r").keys() == faults
+
+
+@pytest.mark.parametrize("has_its_own_results", [False, True])
+def test_renamed_results_find_their_samples_in_another_folder(prov, has_its_own_results):
+    evaluation = LmEval()
+    dated = evaluation.write("samples")
+    for scores in evaluation.results["results"].values():
+        scores.update({key: 0.99 for key in scores if key.startswith("exact_match,")})
+    if not has_its_own_results:
+        dated.unlink()
+    prov("ingest", "--run", "r", f"result={write('results.json', evaluation.results)}", "samples=samples")
+    assert prov.faults("r") == ({} if has_its_own_results else {"scores_equal_recount": "failed"})

@@ -18,7 +18,7 @@ from provenance.store import InputError, Intake, Location, Session, Status, stam
 
 from .amending import Amendment
 from .exported import refuse_failed_exports, refuse_record
-from .harness_folders import folder_runs
+from .harness_folders import folder_runs, lost_logs
 from .options import ManifestOptions
 
 NOT_DECLARED = "The file is stored, and declares no run."
@@ -70,6 +70,8 @@ class Chooser:
             self._explain(self._unread | self._faulty)
             return []
         refuse_failed_exports(intake)
+        for warning in lost_logs(intake):
+            self._warn(warning)
         if not self._options.id:
             self._explain({digest: why for digest, why in self._faulty.items() if not bound_by[digest]})
         # Beside a manifest, `--id` names that one's run, and a harness's folder is among its artifacts.

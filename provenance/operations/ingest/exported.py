@@ -40,12 +40,16 @@ def refuse_failed_outputs(intake: Intake, bindings: Iterable[Binding]) -> None:
     for folder, failed in failed_exports(intake):
         given = [Path(path) for path, digest in taken.items() if digest in failed.inputs]
         for path, digest in taken.items():
-            is_output = Path(path).is_relative_to(folder) and not any(map(Path(path).is_relative_to, given))
+            is_output = lies_in(path, folder) and not any(map(Path(path).is_relative_to, given))
             if is_output and digest in results:
                 raise InputError(
                     f"{os.path.relpath(path)} is from the export of {failed.id}, {failed.kind}, "
                     f"so it is not bound as {results[digest]}. {_ADVICE}."
                 )
+
+
+def lies_in(path: str, folder: Path) -> bool:
+    return Path(path).is_relative_to(folder) or Path(os.path.realpath(path)).is_relative_to(folder)
 
 
 def _is_of_a_model(role: str) -> bool:
@@ -54,9 +58,8 @@ def _is_of_a_model(role: str) -> bool:
 
 def failed_exports(intake: Intake) -> Iterator[tuple[Path, FailedExport]]:
     """The folders around the files that are the export of a run whose command failed, each with that run."""
-    parents = (
-        Path(os.path.abspath(place)) for place in {path[: path.rfind("/") + 1] for path in intake.files}
-    )
+    places = {path[: path.rfind("/") + 1] for path in intake.files}
+    parents = {Path(find(place)) for place in places for find in (os.path.abspath, os.path.realpath)}
     folders = {folder for parent in parents for folder in (parent, *parent.parents)}
     for rank, folder in enumerate(sorted(folders, key=lambda folder: (len(folder.parts), folder))):
         names: list[str] = []

@@ -2,16 +2,18 @@
 
 import os
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from fnmatch import translate
 from pathlib import Path
 from typing import NamedTuple
 
+from provenance.common import limits
 from provenance.common.names import checked_name, some
-from provenance.formats import registry
+from provenance.formats import eval_sets, registry
 from provenance.formats.document import Declaration
 from provenance.store import Intake, Look, Reading, Source, put_listing, scan_files
 
+_LISTS_OF_LOGS = ("logs.json", "listing.json", "eval-set.json")
 _TRIED = [name for format in registry.FORMATS if format.folder for name in format.folder.tried]
 _is_tried = re.compile("|".join(map(translate, _TRIED))).match
 
@@ -62,6 +64,23 @@ def folder_runs(intake: Intake, run_id: str | None, warn: Callable[[str], None])
         found.declared.append((path, finding.declare(log.format, recount, listing, name, chosen)))
         found.owned.update(d for member, d in log.members.items() if "/" in member or d in signed_digests)
     return found
+
+
+def lost_logs(intake: Intake) -> Iterator[str]:
+    """Each log of an eval set declares a run of its own, so no verdict would tell of a task that has none."""
+    for folder in intake.folders.values():
+        for name, file in folder.files.items():
+            if name.endswith(_LISTS_OF_LOGS) and (lost := _listed_and_gone(file.path, folder.files)):
+                yield f"{os.path.relpath(file.path)} lists {some(lost, 3)}, and no such log is there."
+
+
+def _listed_and_gone(path: str, names: Collection[str]) -> list[str]:
+    with open(path, "rb") as file:
+        if eval_sets.is_plan(head := file.read(registry.SIGNS_BYTES)):
+            return eval_sets.unlogged_tasks(head + file.read(limits.MANIFEST_BYTES), [], names) or []
+        if eval_sets.is_index_of_logs(head):
+            return list(eval_sets.absent_logs(head + file.read(limits.MANIFEST_BYTES), names) or ())
+    return []
 
 
 def _signs(path: str) -> tuple[str, ...]:

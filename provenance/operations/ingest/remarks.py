@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from provenance.common.names import some
@@ -21,7 +20,7 @@ from provenance.model.entries import (
 from provenance.model.records import Run
 from provenance.store import Entry, File, Intake, Session
 
-from .exported import failed_exports
+from .exported import failed_exports, lies_in
 from .hub_hashes import changed_files
 
 _NAMES_RECORDED = 50
@@ -57,7 +56,7 @@ def remarks_on(intake: Intake, patterns: tuple[str, ...]) -> Iterator[Remark]:
     # Such files may be bound, as a checkpoint is to go on from it. Whoever reads the run should know.
     for export, run in failed_exports(intake):
         text = f"it was taken from the export of {run.id}, {run.kind}"
-        yield from (Remark(p, d, text) for p, d in _taken(intake).items() if Path(p).is_relative_to(export))
+        yield from (Remark(p, d, text) for p, d in _taken(intake).items() if lies_in(p, export))
 
 
 def warnings_of(remarks: Sequence[Remark]) -> list[str]:
