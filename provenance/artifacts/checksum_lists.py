@@ -2,9 +2,10 @@
 
 import re
 from itertools import islice
-from typing import NamedTuple
 
 from provenance.store import Stream
+
+from .listed import Listed
 
 _NAMES_BYTES = 1 << 20
 _LINES_TRIED, _NAME_WORDS = 12, 4
@@ -24,19 +25,6 @@ _JSON_WORD = re.compile(
     rf"(?i)(?:sha\d+:)?{_HEX}|(?:(?:files?|paths?|names?|size|sha-?\d+|md5|hash(?:es)?|digest|bytes|checksums?)_?){{1,2}}"
 )
 _QUOTED_DIGEST, _QUOTED_NAME = re.compile(rf'[":]{_HEX}"'), re.compile(r'\.[a-z]\w{1,11}"')
-
-
-class Listed(NamedTuple):
-    """What one file says of another."""
-
-    name: str
-    digest: str = ""
-    size: int = 0
-    """The bytes that it must have at least."""
-    follows: int = 0
-    """How many segments came before it that its playlist no longer names."""
-    is_open: bool = False
-    """Whether its playlist says that more segments are to come."""
 
 
 def is_checksum_list(text: str, is_whole: bool) -> bool:

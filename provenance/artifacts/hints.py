@@ -8,9 +8,10 @@ from provenance.common import limits
 from provenance.store import Stream
 
 from . import stand_ins
-from .checksum_lists import Listed, listed_in
+from .checksum_lists import listed_in
 from .ends import lacks, last_bytes
 from .inspection import Inspection
+from .listed import Listed
 from .reading import MalformedError, require, take
 from .signatures import HEAD_BYTES
 

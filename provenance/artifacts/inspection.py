@@ -10,7 +10,7 @@ from . import stand_ins
 
 if TYPE_CHECKING:
     from .budget import Budget
-    from .checksum_lists import Listed
+    from .listed import Listed
 
 NOT_HELD = object()  # Stands for a record that is too large to hold.
 

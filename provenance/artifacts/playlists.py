@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 from provenance.common import limits
 
-from .checksum_lists import Listed
+from .listed import Listed
 
 _SEGMENT = re.compile(r'(#EXT-X-MAP:URI=")?(?!#)([^?"]+)(?:[?"].*)?')
 _RANGE = re.compile(r"#EXT-X-BYTERANGE:(\d{1,20})(?:@(\d{1,20}))?")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from unicodedata import normalize
 
 from provenance.artifacts import Inspection
-from provenance.artifacts.checksum_lists import Listed
+from provenance.artifacts.listed import Listed
 from provenance.artifacts.mp4 import ONLY_A_HEADER, ONLY_A_HEADER_OF_SOUND
 from provenance.common.names import some
 from provenance.store import is_digest

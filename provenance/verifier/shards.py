@@ -74,6 +74,9 @@ def check_shards(files: list[File], case: Case, evidence: Evidence, verdict: Ver
     gaps = [gap for gap in dict.fromkeys(older + newer) if gap]
     hidden = [b for b in verdict.bindings if not b.met and b.kind != "commit" and sort_of(b.role) == "model"]
     withheld = bool(gaps and hidden) and all(binding.status == "withheld" for binding in hidden)
+    # No withheld model could fill a gap among videos or transcripts.
+    others = {f.role for f in files if f.tree and sort_of(f.role) not in (None, "model")}
+    withheld = withheld and others.isdisjoint(gap.partition(" ")[0] for gap in gaps)
     folder = next((f.role for f in files if f.tree and gaps and gaps[0].startswith(f"{f.role} ")), None)
     free = next(
         role
