@@ -21,9 +21,11 @@ _LENGTH_BYTES = (0, 0, 0, 0, 1, 2, 4, 1, 2, 4, *[0] * 15, 1, 2, 4, 2, 4, 2, 4)
 _FIXED_BYTES = (*[0] * 7, 1, 1, 1, 4, 8, 1, 2, 4, 8, 1, 2, 4, 8, 2, 3, 5, 9, 17, *[0] * 7)
 _ARRAYS, _MAPS = (*range(0x90, 0xA0), 0xDC, 0xDD), (*range(0x80, 0x90), 0xDE, 0xDF)
 # The declaration, comments and the like, then a root that is not empty. Browsers forgive a page its end.
-_XML = rb"(?:\xef\xbb\xbf)?(?=<\?xml|<PMML )(?:<[?!][^<>]*>\s*)*+<(?!(?i:html))([\w:.-]++)(?![^<]*/>)"
+_XML = rb"(?:\xef\xbb\xbf)?(?=<\?xml|<PMML )(?:(?:<!--.*?-->|<[?!](?!--)[^<>]*>)\s*)*+"
+_XML += rb"<(?!(?i:html))([\w:.\x80-\xff-]++)(?=[^<]*>)(?![^<]*/>)"
+_PROLOG_BYTES = 64 << 10  # A licence may come before the root.
 _CONSTANT = re.compile(rb' offset="(\d{1,20})"(?: shape="[^"]{0,99}")? size="(\d{1,20})"')
-_COLUMN = rb'"?[A-Za-z_][\w./-]*+(?: [\w()]++){0,2}"?'
+_COLUMN = rb'"?[A-Za-z_\x80-\xff][\w./@%()\x80-\xff-]*+(?: [\w()%]++){0,2}"?'
 # Nothing but the names of columns. pandas gives its index none.
 _HEADER = rb'(?!.{%d})(?:\xef\xbb\xbf)?(?:%s|"")?(?:[,;\t] ?%s)++\s*\Z' % (HEAD_BYTES, _COLUMN, _COLUMN)
 
@@ -33,6 +35,7 @@ def hinted(head: bytes, stream: Stream, looks_like: str | None) -> Inspection | 
     found = Inspection("other", looks_like=looks_like)
     if looks_like == stand_ins.CHECKSUMS or head.startswith(b"#EXTM3U") or b"<MPD" in head[:100]:
         found = replace(found, lists=listed_in(stream))
+    head = stream.peek(_PROLOG_BYTES) if b"<?xml" in head[:8] else head
     for name, (opening, follow) in _HINTS.items():
         if begun := re.match(opening, head, re.DOTALL):
             try:
@@ -121,6 +124,7 @@ _HINTS: dict[str, tuple[bytes, Callable[[Stream, re.Match[bytes]], tuple[Listed]
     ),
     "segment": (rb"\0\0..(?:styp|sidx|moof)", lambda stream, _: _follow_segment(stream)),
     "m4v": (rb"\0\0\x01\xb0.\0\0\x01", None),
-    "pickle_protocol": (rb"\x80[\2-\5]", None),
+    # Protocols 2 to 5, a list or dictionary of protocol 1, or the zlib of joblib.
+    "pickle_protocol": (rb"\x80[\2-\5]|[\]}]q\0|x[\x01^\x9c\xda](?=.{0,40}[\x80-\xff])", None),
     "header": (_HEADER, None),
 }

@@ -36,6 +36,7 @@ _SHARD = re.compile(
 _COUNTED_ELSEWHERE = re.compile(r"\d[-_]?of[-_]?\d|^rank\d")
 _NOT_STORED = re.compile(r"(?:^|/)(?:\.git|\.cache|__pycache__|\.DS_Store)(?:/|$)")
 _WINDOW_FILES = 6  # Five segments and their header.
+_LEAVE_IT_OUT = " (if that is meant, leave the list out with --exclude)"
 _SEGMENTED = "only a playlist shows where its stream of segments ends"
 
 
@@ -131,6 +132,7 @@ def _changed(listing: File, files: list[File]) -> Iterator[Lack]:
         wrong = [name for name in changed if is_sha256 and name in main]
         what = f"{listing.role} has another sha256 for {some(wrong or changed)}"
         what += f" than {some([listing.name])} lists"
+        what += _LEAVE_IT_OUT * bool(wrong)
         yield Lack(what if is_sha256 else f"{what}, unless that lists another hash", bool(wrong))
 
 
@@ -147,7 +149,7 @@ def _main_files(files: list[File], listing: File) -> set[str]:
         return {file.name for file in files if file.inspection.format == "jsonl" or file.inspection.log_of}
     sides = {f.name for f in files if ABOUT_A_RUN.fullmatch(f.base_name) or JOB_LOG.fullmatch(f.base_name)}
     turns = {file.name for file in files if may_hold_turns(file.name)} - sides
-    return turns & data or turns
+    return (turns & data or turns) | {name for name in turns if _is_main(listing, name)}
 
 
 def _listed_and_absent(listings: list[File], files: list[File]) -> Iterator[Lack]:
@@ -159,13 +161,15 @@ def _listed_and_absent(listings: list[File], files: list[File]) -> Iterator[Lack
     for listing in listings:
         role, named = listing.role, [name for name in _listed(listing) if not _NOT_STORED.search(name)]
         # A list that was made one folder up has longer paths.
-        here = {n for n in named if (role, n.lower()) in paths}
+        here = {
+            n for n in named if (role, n.lower()) in paths or (role, COMPRESSED.sub("", n).lower()) in paths
+        }
         here = here or {n for n in named if (role, posixpath.basename(n).lower()) in names}
         absent = [name for name in named if name not in here]
         lost = _surely_lost(listing, here, absent)
         what = f"{role} lacks {some(lost or absent)}, which {some([listing.name])} lists"
         if lost:
-            yield Lack(what, True)
+            yield Lack(what if _is_playlist(listing) else f"{what}{_LEAVE_IT_OUT}", True)
         elif absent:
             doubts.append(what)
     if doubts:
@@ -185,10 +189,22 @@ def _surely_lost(listing: File, here: set[str], absent: list[str]) -> list[str]:
         if is_text(role) and "/" not in listing.name:
             held, data = ([name for name in names if may_hold_turns(name)] for names in (here, absent))
         endings = {posixpath.splitext(name)[1] for name in held}
-        return [name for name in data if posixpath.splitext(name)[1] in endings]
+        stems = {posixpath.splitext(name)[0] for name in held}
+        return [
+            stem + ending
+            for stem, ending in map(posixpath.splitext, data)
+            if ending in endings or (held and stem not in stems and _is_main(listing, stem + ending))
+        ]
     if not held or (data and _may_be_variants(held, data)):
         return []
     return data + [name for name in absent if LOADED.fullmatch(posixpath.basename(name))]
+
+
+def _is_main(listing: File, name: str) -> bool:
+    """A video, or named as a transcript, whatever else the folder holds."""
+    if sort_of(listing.role) == "video":
+        return _is_data(listing.role, name)
+    return "/" not in listing.name and "transcript" in posixpath.basename(name).lower()
 
 
 def _may_be_variants(held: list[str], absent: list[str]) -> bool:
@@ -197,7 +213,9 @@ def _may_be_variants(held: list[str], absent: list[str]) -> bool:
     stems = [
         {re.split(r"[-_.]", posixpath.basename(n).lower())[0] for n in names} for names in (held, absent)
     ]
-    return len(endings) > 1 or ".gguf" in endings or bool(stems[0] & stems[1])
+    # Pickles beside weights of another format are their scalers and encoders.
+    has_other_format = len(endings) > 1 and not all(name.endswith((".pkl", ".pickle")) for name in held)
+    return has_other_format or ".gguf" in endings or bool(stems[0] & stems[1])
 
 
 def _is_part(name: str) -> bool:

@@ -33,7 +33,7 @@ _PROMISES = {
         "lz4": ("LZ4", ("lz4",)),
         "pkl pickle": (
             "a pickle",
-            ("pickle_protocol", *_TORCH, *PACKINGS, "joblib", "hdf5", "flax"),
+            ("pickle_protocol", *_TORCH, *PACKINGS, "joblib", "hdf5", "npy", "flax", "xgboost"),
         ),
         "mp4 f4v 3gp": ("MP4", ("mp4",)),
         "m4v": ("MP4", ("mp4", "m4v")),

@@ -24,6 +24,7 @@ WHOLE = {
     "m.ubj": b"{%s\7learner{%s\1aSL%s}%s\7version[#%s\3i\3i\2i\0}" % (KEY, KEY, bytes(8), KEY, KEY),
     "m.txt": b"tree\nversion=v4\nnum_class=1\n\nTree=0\nnum_leaves=2\n\nend of trees",
     "m.xml": b'<?xml version="1.0"?>\n<!-- a -->\n<storage a="b"><svm>1 2 3 4 5 6 7 8</svm></storage>',
+    "n.xml": b'<?xml version="1.0"?><!-- <a> ' + b"licence " * 999 + "--><é>1 2 3</é>".encode(),
 }
 
 
@@ -46,7 +47,26 @@ def test_a_cut_answer_among_transcripts_qualifies(prov):
     assert judged(prov, "r", folder, role="transcript")["qualified"]
 
 
-@pytest.mark.parametrize("text", [b'<!-- a --><img src="b">', b'<?xml version="1.0"?><a b=">"/>\n'])
+@pytest.mark.parametrize("content", [WHOLE["m.ubj"], pickle.dumps([0.5] * 2000, 1)])
+def test_what_is_commonly_saved_as_a_pkl_qualifies(prov, content):
+    prov("ingest", "--run", "r", f"model={write('m.pkl', content)}")
+    assert prov.faults("r") == {}
+
+
+@pytest.mark.parametrize("name", ["codex.txt", "codex.jsonl"])
+def test_only_plain_text_among_transcripts_may_begin_with_a_banner(prov, name):
+    folder = {"log.jsonl": '{"turn": 1}\n{"turn": 2}\n', name: 'Reading input...\n{"a": 1}\n{"a": 2}\n'}
+    assert judged(prov, "r", folder, role="transcript")["qualified"] == (name == "codex.txt")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        b'<!-- a --><img src="b">',
+        b'<?xml version="1.0"?><a b=">"/>\n',
+        b'<?xml version="1.0"?><a b="%s"/>' % (b"c" * 99_999),
+    ],
+)
 def test_markup_that_needs_no_closing_tag_is_not_cut(text):
     assert inspected(text).cut is None
 

@@ -1,11 +1,14 @@
 """A folder's own lists, and the numbers in its names, tell of files that are gone."""
 
+import pickle
+
 import pytest
 from artifact_files import raw_safetensors, safetensors_bytes, written
 from model_folders import WEIGHTS, gap, judged, notes, weights, without
 from support import check, sha
 
 CONFIG = {"config.json": {"model_type": "synthetic"}}
+IF_MEANT = " (if that is meant, leave the list out with --exclude)"
 
 
 def summed(*names):
@@ -18,7 +21,7 @@ def test_a_checksum_list_tells_of_a_last_shard_that_is_gone(prov):
     folder["params.json"] = {"dim": 8}
     assert not any("lacks" in note for note in notes(judged(prov, "whole", folder)))
     short = judged(prov, "short", without(folder, names[1]))
-    assert gap(short) == "model lacks consolidated.01.pth, which checklist.chk lists"
+    assert gap(short) == "model lacks consolidated.01.pth, which checklist.chk lists" + IF_MEANT
 
 
 def test_another_format_in_a_checksum_list_is_only_noted(prov):
@@ -39,7 +42,27 @@ def test_a_folder_needs_what_its_own_checksums_list(prov, role, lost):
         judged(prov, "whole", folder, role=role)
     )
     short = judged(prov, "short", without(folder, lost), role=role)
-    assert gap(short) == f"{role} lacks {lost}, which SHA256SUMS lists"
+    assert gap(short) == f"{role} lacks {lost}, which SHA256SUMS lists" + IF_MEANT
+
+
+@pytest.mark.parametrize(
+    ("role", "held", "lost"),
+    [
+        ("video", {"a.webm": written("piped.webm")}, "b.mp4"),
+        ("transcript", {"scores.jsonl": '{"a": 1}\n{"a": 2}\n'}, "transcript.csv"),
+        ("model", {"columns.pkl": pickle.dumps(["a"] * 50)}, "best.keras"),
+    ],
+)
+def test_a_listed_file_of_another_kind_is_missed_too(prov, role, held, lost):
+    assert judged(prov, "whole", held | {"MD5SUMS": summed(*held)}, role=role)["qualified"]
+    short = judged(prov, "short", held | {"MD5SUMS": summed(*held, lost)}, role=role)
+    assert gap(short) == f"{role} lacks {lost}, which MD5SUMS lists" + IF_MEANT
+
+
+def test_a_listed_file_may_have_been_unpacked(prov):
+    folder = dict.fromkeys(("a.jsonl", "b.jsonl"), '{"a": 1}\n{"a": 2}\n')
+    verdict = judged(prov, "r", folder | {"MD5SUMS": summed("a.jsonl", "b.jsonl.gz")}, role="transcript")
+    assert not any("lacks" in note for note in notes(verdict))
 
 
 def sha256sums(folder, above=""):
@@ -62,7 +85,7 @@ def test_only_the_data_must_match_its_folders_checksums(prov, role, name, listed
     folder |= {"SHA256SUMS": sha256sums(folder, above), "config.json": b'{"a": 2}'}
     said = f"{role} has another sha256 for %s than SHA256SUMS lists"
     assert said % "config.json" in notes(judged(prov, "edited", folder, role=role))
-    assert gap(judged(prov, "changed", folder | {name: other}, role=role)) == said % name
+    assert gap(judged(prov, "changed", folder | {name: other}, role=role)) == said % name + IF_MEANT
 
 
 def test_a_list_that_may_be_of_another_hash_is_only_noted(prov):
