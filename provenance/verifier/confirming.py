@@ -93,6 +93,9 @@ class Confirmation:
 
         with suppress(EvaluationError):
             if is_number(value):
+                # JavaScript writes the share 1.0 as 1, which is no rounding of 0.6.
+                if value in (0, 1) and any(c.function == "near" for c in flow_of(part).comparisons):
+                    value = float(value)
                 return _is_centred(value, refuses, self._reaches)
             return all(map(refuses, _near_misses(value)))
         return False

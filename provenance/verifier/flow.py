@@ -100,8 +100,11 @@ def totalled(node: Node) -> Iterator[Node]:
     """The lists that it takes a sum or a mean of."""
     if node.kind == "call" and node.value in ("sum", "mean"):
         yield node.children[0]
-    for child in node.children:
-        yield from totalled(child)
+    inner = [values for child in node.children for values in totalled(child)]
+    is_bind = node.kind == "loop" and node.children[0].kind == "list" and not node.children[0].children
+    for values in inner:
+        is_bound = is_bind and (values.kind, values.value) == ("variable", node.value[1])
+        yield node.children[1] if is_bound else values
 
 
 def place_named_by(node: Node) -> Place | None:

@@ -575,6 +575,23 @@ def test_aggregate_may_count_a_sample_without_the_key_as_zero(prov, value, faile
     assert "4 of 8 answers have no mark and count as 0" in score["caveats"]
 
 
+def test_a_missing_key_with_the_scorers_name_is_not_taken_for_zero(prov):
+    scorer = log_of("mean", None, [[1]])["results"]["scores"][0]["scorer"]
+    log = log_of("mean", None, [[{scorer: 1}], [{"other": 1}]])
+    stated = nested_metric("aggregate", key=scorer, agg=nested_metric("mean"), on_missing="skip")
+    log["results"]["scores"][0]["metrics"] = {"aggregate": stated | {"value": 1.0}}
+    refusals, (score,) = judged(prov, log)
+    assert (refusals, score["confirmed"]) == (set(), False)
+
+
+@pytest.mark.parametrize(("value", "failed"), [(0.5, set()), (0.9, {OTHERS})])
+def test_zero_for_a_missing_key_changes_nothing_where_none_is_missing(prov, value, failed):
+    log = log_of("max", None, [[{"a": 1}, {"a": 0}], [{"a": 0}, {"a": 0}]])
+    stated = nested_metric("aggregate", key="a", agg=nested_metric("mean"), on_missing="zero")
+    log["results"]["scores"][0]["metrics"] = {"aggregate": stated | {"value": value}}
+    assert judged(prov, log)[0] == failed
+
+
 def test_values_of_several_marks_have_no_mean_to_show():
     log = log_of("mean", None, [[{"a": 1}]])
     log["results"]["scores"][0]["metrics"] = {"own": {"name": "own", "value": 1.0}}

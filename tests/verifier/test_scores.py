@@ -113,10 +113,18 @@ def test_a_score_is_confirmed_by_a_count_and_not_by_a_files_own_word():
     assert verdict_on({"score": 0.5}, both).scores == [counted]
 
 
-def test_the_sum_of_one_number_that_a_file_states_confirms_no_score():
-    policy = rule(f"claims.score == sum({READ}.seeds.filter(seed, seed > 1))", 'confirms = ["score"]')
+@pytest.mark.parametrize("expect", ["claims.score == sum(%s)", "cel.bind(one, %s, claims.score == sum(one))"])
+def test_the_sum_of_one_number_that_a_file_states_confirms_no_score(expect):
+    policy = rule(expect % f"{READ}.seeds.filter(seed, seed > 1)", 'confirms = ["score"]')
     (score,) = verdict_on({"score": 2}, policy).scores
     assert (score.confirmed, score.by) == (False, "result")
+
+
+@pytest.mark.parametrize(("claim", "tolerance", "confirmed"), [(1, 0.6, False), (0.5, 1e-9, True)])
+def test_a_share_that_is_written_as_an_integer_is_held_to_the_same_tolerance(claim, tolerance, confirmed):
+    policy = rule(f"near(claims.score, {RECOUNT} + {claim - 0.5} / 2.0, {tolerance})", 'confirms = ["score"]')
+    (score,) = verdict_on({"score": claim}, policy).scores
+    assert score.confirmed == confirmed
 
 
 def test_past_the_limit_values_stay_as_stated(monkeypatch):

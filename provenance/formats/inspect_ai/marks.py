@@ -79,6 +79,8 @@ class Marks:
         """The scorers of which some mark has had another value, even if that was undone."""
         self.compound: set[str] = set()
         """The scorers of which some value has several marks."""
+        self.without_own_name: set[str] = set()
+        """Those of which such a value has no key that is the scorer's name. It then stands in that place."""
         self._entries = self._optional_entries = 0
 
     def add_sample(self, sample_id: str, sample: dict[str, Any]) -> None:
@@ -107,6 +109,8 @@ class Marks:
                 self.edited.add(scorer)
             if isinstance(members(score).get("value"), dict | list):
                 self.compound.add(scorer)
+                if members(members(score).get("value")).get(scorer) is None:
+                    self.without_own_name.add(scorer)
             originals = {} if original is None else _by_key(scorer, original)
             values = _by_key(scorer, members(score).get("value"))
             # An excluded score is one NaN, and stands for every key that it had.
@@ -143,11 +147,14 @@ class Marks:
             for marks in by_sample.values():
                 marks[:] = [NULL_AS_ZERO if mark is _NULL else mark for mark in marks]
 
-    def zeros_for_missing(self, source: Source) -> dict[str, list[Mark]] | None:
+    def zeros_for_missing(self, source: Source, reducer: str | None) -> dict[str, list[Mark]] | None:
         """For each sample whose every epoch lacks the key or has a null. None if that cannot be told."""
         scorer, key = source
         wholes, of_key = self.by_source.get((scorer, scorer), {}), self.by_source.get(source, {})
-        if key == scorer or any(mark.change for marks in wholes.values() for mark in marks):
+        given = sum(mark is not _NULL for marks in of_key.values() for mark in marks)
+        if key != scorer and given == sum(map(len, wholes.values())):
+            return {}
+        if key == scorer or reducer != "mean" or any(m.change for marks in wholes.values() for m in marks):
             return None
         return {
             i: [NULL_AS_ZERO] * len(marks)

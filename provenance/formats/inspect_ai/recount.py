@@ -133,6 +133,8 @@ class _Recount:
             self._caveats.append(f"{late:,} of {answers:,} marks given after the evaluation had ended")
         elif marks.short_of_events and not header.has_scorer(scoring.source[0]):
             self._caveats.append("its scorer may have been added after the evaluation had ended")
+        elif marks.short_of_events and (f"{scoring.source[0]}-1",) * 2 in marks.by_source:
+            self._caveats.append("it was scored again, and the log may state either result")
         elif marks.rich_in_events:
             self._caveats.append(
                 f"{marks.rich_in_events:,} of {answers:,} answers may have been scored again"
@@ -248,9 +250,11 @@ def recount(header: Header, marks: Marks, answers: int) -> list[dict[str, Any]]:
             over = scoring._replace(source=(scoring.source[0], aggregate.key)) if aggregate else scoring
             if aggregate and aggregate.zeroes_missing:
                 work.spend(answers)
-                zeros = marks.zeros_for_missing(over.source) if scoring.reducer == "mean" else None
+                zeros = marks.zeros_for_missing(over.source, scoring.reducer)
                 if zeros is None:
                     metric = metric._replace(unknown="the metric has settings of its own")
+            elif aggregate and aggregate.key == scoring.source[0] in marks.without_own_name:
+                metric = metric._replace(unknown="its key has the name of its scorer, and some marks lack it")
             if aggregate not in counters:
                 work.spend(len(scoring.metrics))
                 counters[aggregate] = _Recount(over, zeros or {}, header, marks, answers, work)
