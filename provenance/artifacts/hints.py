@@ -1,4 +1,4 @@
-"""Content that only hints at its format. It stays `other`, so no rule for unknown content is lifted."""
+"""Content that only hints at its format. It stays `other`, and can only keep the promise of its name."""
 
 import re
 from collections.abc import Callable
@@ -123,7 +123,7 @@ _HINTS: dict[str, tuple[bytes, Callable[[Stream, re.Match[bytes]], tuple[Listed]
         lambda stream, _: _follow_msgpack(stream),
     ),
     "segment": (rb"\0\0..(?:styp|sidx|moof)", lambda stream, _: _follow_segment(stream)),
-    "m4v": (rb"\0\0\x01\xb0.\0\0\x01", None),
+    "m4v": (rb"\0\0\x01\xb0.\0\0\x01.*\0\0\x01\xb6", None),
     # Protocols 2 to 5, a list or dictionary of protocol 1, or the zlib of joblib.
     "pickle_protocol": (rb"\x80[\2-\5]|[\]}]q\0|x[\x01^\x9c\xda](?=.{0,40}[\x80-\xff])", None),
     "header": (_HEADER, None),

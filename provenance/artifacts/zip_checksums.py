@@ -64,7 +64,8 @@ def _next(whole: Stream, count: int) -> Iterator[bytes]:
 def _to_descriptor(whole: Stream) -> Iterator[bytes]:
     """A member's size comes after its data, which may hold the same mark, but not with that size."""
     start = whole.position
-    while len(window := whole.peek(_PIECE)) >= _DESCRIPTOR.size:
+    # Most members are small, so the window grows with what has been read.
+    while len(window := whole.peek(min(_PIECE, 1024 + 4 * (whole.position - start)))) >= _DESCRIPTOR.size:
         last = len(window) - _DESCRIPTOR.size
         for _, at, _ in _DESCRIPTOR_MARK.find_matches_as_indexes(window):
             if at <= last and _DESCRIPTOR.unpack_from(window, at)[1] == (whole.position + at - start) % 2**32:

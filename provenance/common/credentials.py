@@ -29,8 +29,8 @@ _NUMBER = re.compile(r"[-+]?\d{1,15}(?:\.\d+)?(?:[eE][-+]?\d+)?%?")
 # Such as `$250,000`, `1.2M`, `found (3/5)` and `level_3`. Letters come after digits only as a unit.
 _AMOUNTS_AND_WORDS = re.compile(
     r"(?!Bearer |Basic |Token )[-+~$€£]?(?:(?:\d{1,15}(?:[kKMBTs%]|[QS][a-z]|ms|h\d\d?m|(?::\d\d){1,2})?"
-    r"|[^\W\d_][^\W\d_A-Z]{0,19})(?:[ ,./()±]+|$))++|[A-Za-z\d]{1,4}|\d{1,3}(?:_\d{3})+"
-    r"|[A-Za-z][a-z]{1,11}[_-]\d\d?"
+    r"|[^\W\d_][^\W\d_A-Z]{0,19})(?:[ ,./()±]+|$))++|[A-Za-z]{1,4}|\d{1,3}(?:_\d{3})+"
+    r"|(?i:level|room|stage|floor|world|area|zone)[_-]\d{1,3}"
 )
 _FRACTION = re.compile(r"[01]\.\d+|\d{1,3}(?:\.\d+)?%|\d{1,4}/\d{1,4}")
 _VARIABLE_NAME = re.compile(r"(?:os\.environ/|env:|\$\{)?(?:[A-Z]+_)+(?:KEY|TOKEN|SECRET|PASSWORD)(?::-\})?")

@@ -53,11 +53,14 @@ _BEFORE_KEY = re.compile(
 _WITHIN_NAME = re.compile(
     rf"(?:[_-]|\w(?=(?:sk-|github|wandb)(?:[\w-]{{84}}|or-v1-)))(?:{EXACT_KEY})".encode()
 )
-_TELLING_PREFIXES = (b"sk-", b"hf_", b"gsk_", b"xai-", b"ghp_", b"AIzaSy")
+# Where values are joined, a key may follow a letter. Most of what has `sk-` there is a task or a disk.
+_TELLING_START = re.compile(
+    rb"hf_|gsk_|xai-|ghp_|AIzaSy|(?<![aeiou])sk-|sk-(?:(?:proj|ant|svcacct|admin|or-v1)-|[A-Za-z0-9]{48})"
+)
 # A signed link shows its key's id to everyone, a wheel's RECORD has hashes in base 64, and scikit-learn's
 # diagrams have ids such as `#sk-UUID`.
 _PUBLIC = re.compile(
-    rf"""(?:Credential|AccessKeyId)(?:=|%3D)A[KS]IA|sha256=|(?:#|id=\\?")sk-{UUID}""".encode()
+    rf"""(?:Credential|AccessKeyId)(?:=|%3D)A[KS]IA|sha256=sk_|(?:#|id=\\?")sk-{UUID}""".encode()
 )
 
 
@@ -79,7 +82,7 @@ def _shaped(text: bytes, end: int, is_joined: bool) -> Iterator[tuple[str, bytes
             at, key = found.start(), found[0]
             start = at - LONGEST_ESCAPE
             starts_a_word = _BEFORE_KEY.search(text, start, at) or _WITHIN_NAME.match(text, at - 1)
-            may_start = starts_a_word or (is_joined and key.startswith(_TELLING_PREFIXES))
+            may_start = starts_a_word or (is_joined and _TELLING_START.match(text, at))
             if at < end and may_start and not _PUBLIC.search(text, start, found.end()):
                 yield key.decode(), key[:4]
     for found in _AZURE_KEY.finditer(text, LONGEST_ESCAPE) if AZURE_MARK.encode() in text else ():

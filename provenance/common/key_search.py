@@ -49,7 +49,13 @@ _ZIPPED_WEIGHTS = re.compile(rb"(?s)PK\x03\x04.{26}[^/]{1,255}/data\.pklFB")
 _TEXT_AMONG_BYTES = re.compile(rb"(?s)\x80[\2-\5]|.{12,40}brain\.Event:")
 _LINE_OF_TEXT = re.compile(rb"[\r\n]*(?:[\t\x1b -~]|[\xc2-\xf4][\x80-\xbf]{1,3}){4,}[\r\n]")
 # What may be put into a key: by UTF-16 and UTF-32, by grep's and Rich's colours, by LaTeX and Markdown.
-_INSERTIONS = ((b"\0", b""), (b"\x1b[m\x1b[K", b""), (b"sk\x1b[0m-", b"sk-"), (b"\\_", b"_"))
+_INSERTIONS = (
+    (b"\0", b""),
+    (b"\x1b[m\x1b[K", b""),
+    (b"sk\x1b[0m-", b"sk-"),
+    (b"hf\\_", b"hf_"),
+    (b"sk\\_", b"sk_"),
+)
 # A zero that parts two words, as in a process's arguments.
 _BETWEEN_WORDS = re.compile(rb"\0(?<=[!-~]{2}\0)(?=[!-~]{2})")
 _BINARY_HUNK = re.compile(rb"(?m)^(?:literal|delta) \d+\n((?:[A-Za-z][!-~]{5,65}\n)++)")

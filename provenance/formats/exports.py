@@ -35,10 +35,12 @@ def record_in(value: Any) -> dict[str, Any]:
 
 
 def read_record(content: bytes) -> dict[str, Any]:
+    """Empty too for what `prov show --json` prints, which has a record's keys and lies in no export."""
     try:
-        return record_in(json.loads(content))
+        record = record_in(json.loads(content))
     except (ValueError, RecursionError):
         return {}
+    return {} if {"verdict", "versions"} <= record.keys() else record
 
 
 def failed_export(content: bytes, neighbours: Iterable[str] | None) -> FailedExport | None:

@@ -13,7 +13,7 @@ from provenance.model.commits import commit_bindings
 from provenance.model.entries import RUN, Declared, Pinned
 from provenance.model.history import History, load_records
 from provenance.model.records import Run
-from provenance.store import Ledger, Session, shard_of
+from provenance.store import Entry, Ledger, Session, shard_of
 
 from .lost_entries import is_decision
 
@@ -71,22 +71,24 @@ def _follow_ledger(session: Session, database: Database, records: Mapping[str, R
             table.create(columns, pk=key)
             for column in indexes:
                 table.create_index([column])
-    # Apart from the others, so that an index of 0.1.0 keeps what it knows. 0.1.0 reads no decisions.
+    # Apart from the others, so that an index of 0.1.0 keeps what it knows.
     database.execute(
         "CREATE TABLE IF NOT EXISTS decisions (subject TEXT, id TEXT, entry BLOB, PRIMARY KEY (subject, id))"
     )
     database.execute("CREATE TABLE IF NOT EXISTS read_for_decisions (name TEXT PRIMARY KEY)")
-    database.execute("DELETE FROM segments WHERE name NOT IN read_for_decisions")
     ledger = Ledger(session.root)
     absorbed = {name for (name,) in database.execute("SELECT name FROM segments")}
     segments = {name: shard for shard in ledger.shards() for name in ledger.segments(shard)}
+    # 0.1.0 reads no decisions, and reading its files for the graph again would hide what only that knows.
+    unread = database.execute("SELECT name FROM segments WHERE name NOT IN read_for_decisions").fetchall()
+    for (name,) in (row for row in unread if row[0] in segments):
+        _remember_decisions(database, ledger.segment_entries(segments[name], name))
     changed, first_versions = [], []
     for shard, names in groupby(
         sorted(segments.keys() - absorbed, key=segments.__getitem__), segments.__getitem__
     ):
         entries = [entry for name in names for entry in ledger.segment_entries(shard, name)]
-        decisions = [(entry.subject, entry.id, entry.text) for entry in entries if is_decision(entry)]
-        database.conn.executemany("INSERT OR IGNORE INTO decisions VALUES (?, ?, ?)", decisions)
+        _remember_decisions(database, entries)
         latest = {e.subject: e for e in entries if e.kind in _KINDS and e.subject.startswith(RUN)}
         for subject, entry in latest.items():
             run = records.get(entry.objects[0]) if entry.kind == Declared.KIND and entry.objects else None
@@ -115,6 +117,11 @@ def _follow_ledger(session: Session, database: Database, records: Mapping[str, R
     database.execute("INSERT OR IGNORE INTO read_for_decisions SELECT name FROM segments")
     if changed or first_versions:
         database.execute("DELETE FROM groups WHERE NOT EXISTS (SELECT 1 FROM runs WHERE group_name = name)")
+
+
+def _remember_decisions(database: Database, entries: list[Entry]) -> None:
+    rows = [(entry.subject, entry.id, entry.text) for entry in entries if is_decision(entry)]
+    database.conn.executemany("INSERT OR IGNORE INTO decisions VALUES (?, ?, ?)", rows)
 
 
 def _in_parts(runs: list[str]) -> Iterator[list[str]]:

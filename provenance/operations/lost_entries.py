@@ -53,7 +53,11 @@ def lost_decisions(session: Session, subjects: Iterable[str] | None = None) -> l
     else:
         among = f"{_REMEMBERED} WHERE subject IN (SELECT value FROM json_each(?))"
         rows = session.index.peek(among, json.dumps(list(subjects)))
-    known = (Entry.parse(text, "") for entry_id, text in rows if sha256(text or b"") == entry_id)
+    known = []
+    for entry_id, text in rows:
+        with suppress(ValueError):
+            if sha256(text or b"") == entry_id and is_decision(entry := Entry.parse(text, "")):
+                known.append(entry)
     # Read afresh and after the index, since a writer beside us adds to the index last.
     ledger = Ledger(session.root)
     return [

@@ -151,8 +151,8 @@ def _returned(changes: ReleaseChanges, before: Published, after: Published, run_
         return
     if not published <= {entry.id for entry in later.entries}:
         changes.problems.append(
-            f"{run_id} is back without a version, pin, note, submission or review that it had before it was "
-            "withdrawn. The last release that held the run has them."
+            f"{run_id} is back without a version, pin, note, remark, mode, submission or review that it had "
+            "before it was withdrawn. The last release that held the run has them."
         )
         return
     kept = [entry for entry in later.entries if entry.id in published]

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from provenance.formats.log_values import is_same_model
-from provenance.model.claims import model_name
+from provenance.model.claims import model_name, stated_model
 from provenance.model.history import History, load_records
 from provenance.model.records import Run
 from provenance.store import Source
@@ -28,7 +28,8 @@ def named_by_new_logs(earlier: History, later: History, source: Source, old: Run
 
     # Both are read from the same bytes, so what a release withholds makes no difference.
     named = named_by(_bound(new))
-    had = named and named_by(known)
+    if not (had := named and named_by(known)) and model_name(new) and not stated_model(new.claims):
+        return []  # The model is bound by content, and no log calls it by its file's name.
     # Two logs of one harness spell a model alike. `sft/final` and `dpo/final` both fit the name `final`.
     return sorted(named - had if had else (n for n in named if not is_same_model(n, model_name(new) or "")))
 

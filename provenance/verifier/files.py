@@ -76,9 +76,6 @@ def as_needed(file: File) -> File:
     role, name, _, found, tree, was_parsed, size, _ = file
     if "junk after" in (found.problem or "") and _ARRAY_DATA.search(name):
         found = Inspection("other")
-    # An agent's log may begin with a banner, and its name promises no JSON.
-    if tree and name.endswith((".txt", ".log")) and re.search(r"bad JSON in line 1\b", found.problem or ""):
-        was_parsed = False
     # Other files named .json may have comments, but a model and its settings may not.
     is_strict = sort_of(role) == "model" and (not tree or describes_a_model(name))
     is_faulty = re.search(_BAD_JSON if is_strict else "cut short", found.problem or "")

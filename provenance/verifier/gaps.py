@@ -36,6 +36,9 @@ _SHARD = re.compile(
 _COUNTED_ELSEWHERE = re.compile(r"\d[-_]?of[-_]?\d|^rank\d")
 _NOT_STORED = re.compile(r"(?:^|/)(?:\.git|\.cache|__pycache__|\.DS_Store)(?:/|$)")
 _WINDOW_FILES = 6  # Five segments and their header.
+_COMPONENT = re.compile(r"(?<![a-z])(?:vae|unet|encoder|decoder)(?![a-z])")
+_PICKLES = (".pkl", ".pickle")
+_CLOCK = 10**9  # A stream may number its segments by the time.
 _LEAVE_IT_OUT = " (if that is meant, leave the list out with --exclude)"
 _SEGMENTED = "only a playlist shows where its stream of segments ends"
 
@@ -104,7 +107,9 @@ def _open_ends(playlist: File) -> Iterator[Lack]:
     here = {name: entry for name, entry in _listed(playlist).items() if name in playlist.tree}
     if any(entry.is_open for entry in here.values()):
         yield Lack(f"{role} lacks the end of its stream: {named} is unfinished", is_video)
-    for name, follows in ((name, entry.follows) for name, entry in here.items() if entry.follows > 0):
+    for name, follows in (
+        (name, entry.follows) for name, entry in here.items() if 0 < entry.follows < _CLOCK
+    ):
         earlier = (other for other in playlist.tree if (len(other), other) < (len(name), name))
         # The HLS that ffmpeg writes beside a DASH manifest counts from 1.
         follows -= playlist.name.endswith(".m3u8") and any(other.endswith(".mpd") for other in playlist.tree)
@@ -157,6 +162,7 @@ def _listed_and_absent(listings: list[File], files: list[File]) -> Iterator[Lack
         (file.role, name.lower()) for file in files for name in (file.name, COMPRESSED.sub("", file.name))
     }
     names = {(role, posixpath.basename(name)) for role, name in paths}
+    parts: dict[tuple[str, bool], set[object]] = {}
     doubts = []
     for listing in listings:
         role, named = listing.role, [name for name in _listed(listing) if not _NOT_STORED.search(name)]
@@ -165,20 +171,23 @@ def _listed_and_absent(listings: list[File], files: list[File]) -> Iterator[Lack
             n for n in named if (role, n.lower()) in paths or (role, COMPRESSED.sub("", n).lower()) in paths
         }
         here = here or {n for n in named if (role, posixpath.basename(n).lower()) in names}
-        absent = [name for name in named if name not in here]
-        lost = _surely_lost(listing, here, absent)
+        if not (absent := [name for name in named if name not in here]):
+            continue
+        if (key := (role, _is_playlist(listing))) not in parts:
+            parts[key] = {_series(name) for name in listing.tree if key[1] or _is_part(name)}
+        lost = _surely_lost(listing, here, absent, parts[key])
         what = f"{role} lacks {some(lost or absent)}, which {some([listing.name])} lists"
         if lost:
             yield Lack(what if _is_playlist(listing) else f"{what}{_LEAVE_IT_OUT}", True)
-        elif absent:
+        else:
             doubts.append(what)
     if doubts:
         yield Lack(some(doubts, 3), False)
 
 
-def _surely_lost(listing: File, here: set[str], absent: list[str]) -> list[str]:
+def _surely_lost(listing: File, here: set[str], absent: list[str], parts: set[object]) -> list[str]:
+    """`parts` are the numbered series of which the folder holds some."""
     role, absent = listing.role, [name for name in absent if not name.startswith(("../", "/"))]
-    parts = {_series(name) for name in listing.tree if _is_playlist(listing) or _is_part(name)}
     held, data = ([name for name in names if _is_data(role, name)] for names in (here, absent))
     if siblings := [name for name in data if _series(name) in parts]:
         return siblings
@@ -195,9 +204,8 @@ def _surely_lost(listing: File, here: set[str], absent: list[str]) -> list[str]:
             for stem, ending in map(posixpath.splitext, data)
             if ending in endings or (held and stem not in stems and _is_main(listing, stem + ending))
         ]
-    if not held or (data and _may_be_variants(held, data)):
-        return []
-    return data + [name for name in absent if LOADED.fullmatch(posixpath.basename(name))]
+    loaded = [name for name in absent if held and not data and LOADED.fullmatch(posixpath.basename(name))]
+    return loaded + [name for name in data if held and _is_needed_beside(held, name)]
 
 
 def _is_main(listing: File, name: str) -> bool:
@@ -207,15 +215,14 @@ def _is_main(listing: File, name: str) -> bool:
     return "/" not in listing.name and "transcript" in posixpath.basename(name).lower()
 
 
-def _may_be_variants(held: list[str], absent: list[str]) -> bool:
-    """A publisher's list also has the formats and quantisations that nobody downloaded."""
-    endings = {posixpath.splitext(name)[1] for name in held + absent}
-    stems = [
-        {re.split(r"[-_.]", posixpath.basename(n).lower())[0] for n in names} for names in (held, absent)
-    ]
-    # Pickles beside weights of another format are their scalers and encoders.
-    has_other_format = len(endings) > 1 and not all(name.endswith((".pkl", ".pickle")) for name in held)
-    return has_other_format or ".gguf" in endings or bool(stems[0] & stems[1])
+def _is_needed_beside(held: list[str], absent: str) -> bool:
+    """A publisher's list also has the other models, formats and quantisations that nobody downloaded."""
+    ending = posixpath.splitext(absent)[1]
+    if all(name.endswith(_PICKLES) for name in held):
+        # Pickles beside weights of another format are their scalers and encoders.
+        return not absent.endswith(_PICKLES) and not any("model" in name for name in held)
+    had = {word for name in held for word in _COMPONENT.findall(name)}
+    return any(name.endswith(ending) for name in held) and not had.issuperset(_COMPONENT.findall(absent))
 
 
 def _is_part(name: str) -> bool:

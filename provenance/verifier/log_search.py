@@ -194,7 +194,8 @@ class _Search:
             yield replace(plan, not_judged=near_misses.UNREADABLE)
         elif absent:
             detail = f"names {some(absent, 3)}, and the run holds no log of that"
-            if self._own.is_loose(plan.place):
+            states = (self._evidence.readings[digest].state for digest in self._files.values())
+            if self._own.is_loose(plan.place) or "withheld" in states:
                 yield replace(plan, not_judged=f"it {detail}")
             else:
                 yield replace(plan, problem=f"{plan.place} {detail}")
@@ -384,11 +385,15 @@ class _Search:
     def _results(self) -> set[str]:
         return near_misses.results_among(self._files)
 
+    @cached_property
+    def _names_as_roles(self) -> dict[str, str]:
+        return {name: role_of(words(posixpath.basename(name))) for name in self._files}
+
     def _renamed(self, role: str, log: str, path: str | None) -> str | None:
         """The one file with the expected name elsewhere, or named after the role and of no other log."""
         moved = {digest for name, digest in self._files.items() if posixpath.basename(name) == path}
         named = re.compile(rf"{re.escape(role)}(_\d{{4}}_\d\d_\d\d\w*)?_jsonl")
-        alike = [name for name in self._files if named.fullmatch(role_of(words(posixpath.basename(name))))]
+        alike = [name for name, as_role in self._names_as_roles.items() if named.fullmatch(as_role)]
         near = [name for name in alike if posixpath.dirname(name) == posixpath.dirname(log)]
         far = [
             name

@@ -53,12 +53,6 @@ def test_what_is_commonly_saved_as_a_pkl_qualifies(prov, content):
     assert prov.faults("r") == {}
 
 
-@pytest.mark.parametrize("name", ["codex.txt", "codex.jsonl"])
-def test_only_plain_text_among_transcripts_may_begin_with_a_banner(prov, name):
-    folder = {"log.jsonl": '{"turn": 1}\n{"turn": 2}\n', name: 'Reading input...\n{"a": 1}\n{"a": 2}\n'}
-    assert judged(prov, "r", folder, role="transcript")["qualified"] == (name == "codex.txt")
-
-
 @pytest.mark.parametrize(
     "text",
     [

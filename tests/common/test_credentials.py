@@ -213,7 +213,7 @@ def test_no_real_sample_is_flagged():
         ("cookie", "250,000"),
         ("cookie", "1.2M"),
         *(("cookie", amount) for amount in ("$250,000", "-1,200", "1.5Qa", "250000±300")),
-        *(("secret", place) for place in ("level_3", "E1M1", "found (3/5)")),
+        *(("secret", place) for place in ("level_3", "room-101", "found (3/5)")),
         ("first_cookie", "00:01:32"),
         ("best_cookie", "1h30m"),
         ("secrets", "12 of 20"),

@@ -464,3 +464,8 @@ def test_an_opcode_beside_a_key_does_not_hide_it(key):
 
 def test_a_hash_in_a_wheels_record_is_no_key():
     assert not found(f"pkg/a.py,sha256=sk_{RANDOM[:40]},120".encode())
+
+
+def test_a_task_in_a_pickle_is_no_key():
+    assert not found(pickle.dumps([f"task-{RANDOM[:32]}", "multitask-Mixtral-8x7B-Instruct-v0"]))
+    assert found(f"?sha256=&token=hf_{RANDOM[:34]}".encode())

@@ -107,3 +107,10 @@ def test_a_link_into_a_crashed_export_leads_to_no_better_verdict(prov, crashed_e
     Path("link").symlink_to("around/export/job")
     for arguments in (["link"], ["--run", "again", "logs=link"]):
         assert "a run whose command failed" in prov.error("ingest", *arguments)
+
+
+def test_what_show_prints_of_a_crashed_run_makes_no_folder_its_export(prov):
+    prov("run", "t", "--output", "transcript=out.txt", "--", "sh", "-c", "echo a > out.txt; false", code=1)
+    write("t.json", prov("show", "t", "--json").stdout)
+    prov("ingest", "--run", "r", f"transcript={write('other/t.txt', 'synthetic')}")
+    assert prov.faults("r") == {}

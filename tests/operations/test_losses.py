@@ -286,3 +286,14 @@ def test_a_lost_purge_or_source_is_noticed_and_all_losses_are_named_together(pro
                     path.unlink()
     for command in (("verify", "r"), PRUNE_NOW):
         assert f"a purge of an object, the source of {head}" in prov.error(*command, code=3)
+
+
+def test_reading_for_decisions_keeps_the_record_that_an_index_of_0_1_0_knows(prov):
+    prov("ingest", "--run", "r", "--claim", "seed=1")
+    with closing(sqlite3.connect(prov.root / "index.sqlite")) as index:
+        index.executescript("DROP TABLE decisions; DROP TABLE read_for_decisions")
+    for path in [*prov.root.glob("ledger/*/*"), *prov.root.glob("mirror/*/*")]:
+        if b'"extended"' in path.read_bytes():
+            path.unlink()
+    prov("ingest", "--run", "other", "data=data.bin")
+    assert "a record of r, which" in prov("fsck", code=1).stderr

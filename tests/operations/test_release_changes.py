@@ -628,3 +628,10 @@ def test_the_fix_for_a_published_run_with_no_model_works_in_any_store(folder):
     fix = prov("verify", "p", code=1).stdout.partition("fix: prov ")[2].splitlines()[0]
     assert CliRunner().invoke(command, shlex.split(fix.replace("PATH", "data.bin"))).exit_code == 0
     assert prov.faults("p") == {}
+
+
+def test_a_run_that_binds_its_model_may_gain_its_first_log(prov):
+    prov("ingest", "--run", "p", "model=data.bin")
+    create(prov, "p")
+    prov("ingest", "--run", "p", f"log={write_log(inspect_log(), '.json')}")
+    assert "extended" in follow(prov, "p").stdout

@@ -70,7 +70,7 @@ def test_a_withdrawn_run_returns_with_its_rejection(maintainer):
     withdraw(maintainer)
     follow(maintainer, 3, *LEFT_OUT)
     other = reinstated_elsewhere("v3")
-    assert "p is back without a version, pin, note, submission or review" in refusal(other, 4, "g")
+    assert "p is back without a version, pin, note, remark" in refusal(other, 4, "g")
     shutil.rmtree("v4")
     other("release", "import", "v1", "--key", "k.pub", "--run", "p")
     follow(other, 4, *DISCLOSED)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 import zstandard
+from bundles import create, verified
 from harness_folders import (
     SWE_PREDICTIONS,
     SWE_REPORT,
@@ -863,6 +864,14 @@ def test_every_task_of_an_eval_set_has_a_log(prov, planned, is_packed):
     prov("ingest", "--run", "r", f"logs={shutil.make_archive('a', 'gztar', 'made') if is_packed else 'made'}")
     refusals = [c["detail"].rpartition("/")[2] for c in prov.verdict("r")["checks"] if not c["passed"]]
     assert refusals == ["eval-set.json names lost, and the run holds no log of that"] * ("lost" in planned)
+
+
+def test_a_log_of_an_eval_set_may_be_withheld(prov):
+    attempt("log", 5, "success")
+    write("made/eval-set.json", {"eval_set_id": "set", "tasks": [{"name": "a", "task_id": "syntheticTask"}]})
+    prov("ingest", "--run", "r", "logs=made")
+    create(prov, "r", "--withhold", sha(Path("made/log.eval")))
+    assert verified(prov, "--trust-withheld")["qualified"]
 
 
 @pytest.mark.parametrize("rows", ["of the other results", "of another metric", "of no results"])

@@ -59,6 +59,11 @@ def test_a_listed_file_of_another_kind_is_missed_too(prov, role, held, lost):
     assert gap(short) == f"{role} lacks {lost}, which MD5SUMS lists" + IF_MEANT
 
 
+def test_a_publishers_other_models_are_only_noted(prov):
+    folder = weights("tiny.safetensors") | {"MD5SUMS": summed("tiny.safetensors", "base.safetensors")}
+    assert "model lacks base.safetensors, which MD5SUMS lists" in notes(judged(prov, "r", folder))
+
+
 def test_a_listed_file_may_have_been_unpacked(prov):
     folder = dict.fromkeys(("a.jsonl", "b.jsonl"), '{"a": 1}\n{"a": 2}\n')
     verdict = judged(prov, "r", folder | {"MD5SUMS": summed("a.jsonl", "b.jsonl.gz")}, role="transcript")

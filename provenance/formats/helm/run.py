@@ -59,7 +59,9 @@ def read(folder: Folder) -> Recount:
     contexts, caveats = _requests(folder.json(_STATE, dict), adapter, recount)
     stats = [members(stat) for stat in folder.json(_STATS, list)]
     rows = folder.json(_ROWS, list)
-    tallies = _tallies(list(derived_rows(rows)), {}, Recount()) | _tallies(rows, contexts, recount)
+    tallies = _tallies(list(derived_rows(rows, _BOOKKEEPING)), {}, Recount()) | _tallies(
+        rows, contexts, recount
+    )
     if not stats or not contexts:
         recount.missing.append("the run has no stats or no requests")
     scenario = str(spec.get("name")).partition(":")[0]

@@ -12,13 +12,16 @@ _FAMILIES = ("robustness", "fairness")
 Stat = dict[str, Any]
 
 
-def derived_rows(rows: list[Any]) -> Iterator[dict[str, Any]]:
-    """In the shape of the rows of per_instance_stats.json."""
+def derived_rows(rows: list[Any], skipped: tuple[str, ...]) -> Iterator[dict[str, Any]]:
+    """In the shape of the rows of per_instance_stats.json, less the stats whose names begin as `skipped`."""
     variants: dict[str, list[Stat]] = defaultdict(list)
     for row in map(members, rows):
         for stat in map(members, items(row.get("stats"))):
             plain = {key: part for key, part in members(stat.get("name")).items() if key != "perturbation"}
-            variants[json.dumps([row.get("instance_id"), row.get("train_trial_index"), plain])].append(stat)
+            if not str(plain.get("name")).startswith(skipped):
+                variants[json.dumps([row.get("instance_id"), row.get("train_trial_index"), plain])].append(
+                    stat
+                )
     for key, stats in variants.items():
         instance, trial, plain = json.loads(key)
         yield {"instance_id": instance, "train_trial_index": trial, "stats": list(_derived(plain, stats))}

@@ -58,7 +58,7 @@ class Groups:
         return [name for name in found if name in self._sizes]
 
     def _with_repeats(self, group: str) -> list[str]:
-        """Later versions count a task once for each subgroup that has it. Empty if a group holds itself."""
+        """Later versions count a task once for each subgroup that has it. Empty if that never ends."""
         names = [group]
         for _ in self._subtasks:
             names = [c for name in names for c in ([name] if name in self._sizes else self.children(name))]

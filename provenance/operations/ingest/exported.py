@@ -29,22 +29,23 @@ def refuse_record(document: Document) -> None:
 
 def refuse_failed_exports(intake: Intake) -> None:
     """The logs of a command that failed must not declare a run that knows nothing of the failure."""
-    for folder, failed in failed_exports(intake):
-        raise InputError(f"{os.path.relpath(folder)} is the export of {failed.kind}. {_ADVICE}.")
+    for record, failed in failed_exports(intake):
+        folder = os.path.relpath(record.parent)
+        raise InputError(f"By its {record.name}, {folder} is the export of {failed.kind}. {_ADVICE}.")
 
 
 def refuse_failed_outputs(intake: Intake, bindings: Iterable[Binding]) -> None:
     """Nor may they be bound by hand, unless as a model: a checkpoint outlives the command that crashed."""
     results = {binding.expected: binding.role for binding in bindings if not _is_of_a_model(binding.role)}
     taken = {path: stored.digest for path, stored in (intake.files | intake.folders).items()}
-    for folder, failed in failed_exports(intake):
+    for record, failed in failed_exports(intake):
         given = [Path(path) for path, digest in taken.items() if digest in failed.inputs]
         for path, digest in taken.items():
-            is_output = lies_in(path, folder) and not any(map(Path(path).is_relative_to, given))
+            is_output = lies_in(path, record.parent) and not any(map(Path(path).is_relative_to, given))
             if is_output and digest in results:
                 raise InputError(
                     f"{os.path.relpath(path)} is from the export of {failed.id}, {failed.kind}, "
-                    f"so it is not bound as {results[digest]}. {_ADVICE}."
+                    f"so it is not bound as {results[digest]}. See {os.path.relpath(record)}. {_ADVICE}."
                 )
 
 
@@ -57,7 +58,7 @@ def _is_of_a_model(role: str) -> bool:
 
 
 def failed_exports(intake: Intake) -> Iterator[tuple[Path, FailedExport]]:
-    """The folders around the files that are the export of a run whose command failed, each with that run."""
+    """The record of each failed command whose export lies around the files, with that run."""
     places = {path[: path.rfind("/") + 1] for path in intake.files}
     parents = {Path(find(place)) for place in places for find in (os.path.abspath, os.path.realpath)}
     folders = {folder for parent in parents for folder in (parent, *parent.parents)}
@@ -68,7 +69,7 @@ def failed_exports(intake: Intake) -> Iterator[tuple[Path, FailedExport]]:
         renamed = sorted(name for name in names if _MAY_BE_RENAMED.search(name) and name != EXPORTED_RECORD)
         for name in [EXPORTED_RECORD, *(renamed if len(renamed) <= _FILES_SEARCHED else ())]:
             if failed := _failure(folder / name, None if name == EXPORTED_RECORD else set(names) - {name}):
-                yield folder, failed
+                yield folder / name, failed
                 break
 
 

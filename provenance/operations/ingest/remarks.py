@@ -54,9 +54,9 @@ def remarks_on(intake: Intake, patterns: tuple[str, ...]) -> Iterator[Remark]:
     for path in sorted(path for path in misnamed if intake.files[path].size or path not in members):
         yield Remark(path, intake.files[path].digest, _differs(os.path.basename(path), misnamed[path]))
     # Such files may be bound, as a checkpoint is to go on from it. Whoever reads the run should know.
-    for export, run in failed_exports(intake):
+    for record, run in failed_exports(intake):
         text = f"it was taken from the export of {run.id}, {run.kind}"
-        yield from (Remark(p, d, text) for p, d in _taken(intake).items() if lies_in(p, export))
+        yield from (Remark(p, d, text) for p, d in _taken(intake).items() if lies_in(p, record.parent))
 
 
 def warnings_of(remarks: Sequence[Remark]) -> list[str]:
