@@ -88,12 +88,13 @@ def _moved_files(before: Published, after: Published, names: dict[str, str]) -> 
     """Those that one release holds and the other does not, or finds elsewhere. `names` is by digest."""
     if not (before.left_out or after.left_out):
         return
-    folders = expand_trees(after.ledger, after.source, names)
+    # The page shows these notes, and the names in a folder that is left out may be private.
+    held = [digest for digest in names if digest not in before.left_out and digest not in after.left_out]
+    folders = expand_trees(after.ledger, after.source, held)
     members = {
         digest: f"{names[folder]}/{path}"
         for folder, listing in folders.items()
         for path, digest in (listing or {}).items()
-        if before.left_out.get(folder) == after.left_out.get(folder)
     }
     for digest, name in (members | names).items():
         was, now = (side.left_out.get(digest, "included") for side in (before, after))

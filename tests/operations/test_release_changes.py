@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from bundles import Forger, create, verified
+from bundles import Forger, all_bytes, create, verified
 from click.testing import CliRunner
 from harness_logs import inspect_log, write_log
 from support import Prov, command, sha, write
@@ -635,3 +635,12 @@ def test_a_run_that_binds_its_model_may_gain_its_first_log(prov):
     create(prov, "p")
     prov("ingest", "--run", "p", f"log={write_log(inspect_log(), '.json')}")
     assert "extended" in follow(prov, "p").stdout
+
+
+def test_the_changes_do_not_name_a_file_in_a_withheld_folder(prov):
+    write("private/hidden_name.txt", "synthetic")
+    prov("ingest", "--run", "r", "answers=private")
+    prov("ingest", "--run", "other", f"notes={write('notes.txt', 'synthetic')}")
+    create(prov, "r", "--withhold", "answers")
+    follow(prov, "r", "other", "--withhold", "answers", "--external", "notes=https://a.example/n")
+    assert b"hidden_name" not in all_bytes("v2")
