@@ -136,8 +136,9 @@ def _diagnose(session: Session) -> tuple[upkeep.Survey, Health]:
         health.warnings.append("The history cannot be read in full, so not every affected run is named.")
     elif forgotten := _forgotten(session, indexed, named):
         health.warnings.append(only_indexed(session, forgotten))
-        owners = sorted(set(forgotten.values()).difference(named.broken_histories))
-        health.damage += [Damage("history", owner, [owner], RESTORE) for owner in owners]
+        for subject in sorted(set(forgotten.values()) - {RUN + run for run in named.broken_histories}):
+            name = subject.removeprefix(RUN)
+            health.damage.append(Damage("history", name, [name] if name != subject else [], RESTORE))
     else:
         health.warnings += stray_warnings(
             stray_records(session, found.intact - named.runs.keys() - named.purged)
@@ -160,11 +161,11 @@ def _indexed_records(session: Session) -> list[tuple[str, str]]:
 
 
 def _forgotten(session: Session, indexed: list[tuple[str, str]], named: Inventory) -> dict[str, str]:
-    """What the index knows and the ledger does not, each with whose it is."""
-    lost = {f"a record of {run}": run for run, record in indexed if record not in named.runs}
+    """What the index knows and the ledger does not, each with its subject."""
+    lost = {f"a record of {run}": RUN + run for run, record in indexed if record not in named.runs}
     # An unreadable ledger is told elsewhere.
     with suppress(UnavailableError, OSError):
-        lost |= {described(entry): entry.subject.removeprefix(RUN) for entry in lost_decisions(session)}
+        lost |= {described(entry): entry.subject for entry in lost_decisions(session)}
     return lost
 
 
