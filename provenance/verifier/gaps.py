@@ -35,7 +35,6 @@ _SHARD = re.compile(
 )
 _COUNTED_ELSEWHERE = re.compile(r"\d[-_]?of[-_]?\d|^rank\d")
 _NOT_STORED = re.compile(r"(?:^|/)(?:\.git|\.cache|__pycache__|\.DS_Store)(?:/|$)")
-_WINDOW_FILES = 6  # Five segments and their header.
 _COMPONENT = re.compile(r"(?<![a-z])(?:vae|unet|encoder|decoder)(?![a-z])")
 _PICKLES = (".pkl", ".pickle")
 _CLOCK = 10**9  # A stream may number its segments by the time.
@@ -115,8 +114,8 @@ def _open_ends(playlist: File) -> Iterator[Lack]:
         follows -= playlist.name.endswith(".m3u8") and any(other.endswith(".mpd") for other in playlist.tree)
         if (lost := follows - sum(_series(other) == _series(name) for other in earlier)) > 0:
             what = f"{role} lacks {lost:,} of the segments that {named} counts before {some([name])}"
-            # A longer playlist may well count from 1.
-            yield Lack(what, is_video and (follows > 1 or len(here) <= _WINDOW_FILES))
+            # HLS may well count from 1.
+            yield Lack(what, is_video and (follows > 1 or playlist.name.endswith(".mpd")))
 
 
 def _changed(listing: File, files: list[File]) -> Iterator[Lack]:

@@ -232,3 +232,8 @@ def test_other_output_of_ffmpeg_qualifies(prov, name, options):
     ffmpeg(f"out/{name}", *options)
     prov("ingest", "--run", "r", f"video=out/{name}")
     assert prov.faults("r") == {}
+
+
+@pytest.mark.parametrize("start", [("-start_number", "1"), ("-hls_start_number_source", "epoch")])
+def test_a_whole_stream_need_not_count_from_zero(prov, start):
+    assert judged(prov, "r", ffmpeg("out/s.m3u8", "-hls_time", "1", *start), role="video")["qualified"]
