@@ -36,8 +36,8 @@ def hinted(head: bytes, stream: Stream, looks_like: str | None) -> Inspection | 
     if looks_like == stand_ins.CHECKSUMS or head.startswith(b"#EXTM3U") or b"<MPD" in head[:100]:
         found = replace(found, lists=listed_in(stream))
     head = stream.peek(_PROLOG_BYTES) if b"<?xml" in head[:8] else head
-    for name, (opening, follow) in _HINTS.items():
-        if begun := re.match(opening, head, re.DOTALL):
+    for name, opening, follow in _COMPILED:
+        if begun := opening.match(head):
             try:
                 lists = follow and follow(stream, begun)
             except MalformedError as error:
@@ -128,3 +128,4 @@ _HINTS: dict[str, tuple[bytes, Callable[[Stream, re.Match[bytes]], tuple[Listed]
     "pickle_protocol": (rb"\x80[\2-\5]|[\]}]q\0|x[\x01^\x9c\xda](?=.{0,40}[\x80-\xff])", None),
     "header": (_HEADER, None),
 }
+_COMPILED = [(name, re.compile(opening, re.DOTALL), follow) for name, (opening, follow) in _HINTS.items()]

@@ -113,11 +113,12 @@ AZURE_MARK = "JQQJ9"
 AZURE_KEY = rf"(?<![A-Za-z0-9]{{8}})[A-Za-z0-9]{{52}}{AZURE_MARK}[9DH][A-Za-z0-9]{{26}}"
 """Its fixed text is in the middle."""
 _KEY_SHAPE = re.compile("|".join((*KEY_SHAPES, AZURE_KEY)), re.ASCII)
+LONG_SK_START = r"sk-(?:proj|ant|svcacct|admin|or-v1)-"
 EXACT_KEY = (
     r"(?:hf_(?!(?:[A-Z]?[a-z]{2,}+)++[A-Z]{0,3}(?![A-Za-z]))[A-Za-z]{34}"  # But no class's name.
     r"|gh[pousr]_[A-Za-z0-9]{36}|gsk_[A-Za-z0-9]{52}|xai-[A-Za-z0-9]{80}|sk-[A-Za-z0-9]{48}"
     r"|AIzaSy[\w-]{33})(?![A-Za-z0-9]|[\w-]{60})"
-    r"|sk-(?:proj|ant|svcacct|admin|or-v1)-|github_pat_|wandb_v1_"
+    rf"|{LONG_SK_START}|github_pat_|wandb_v1_"
 )
 """Starts that do not occur by chance, so they count after a hyphen too, as in pytest's `[gpt2-hf_…]`."""
 _PROVIDER_KEY = re.compile(rf"(?:(?<![\w-])|(?<=[_-])(?={EXACT_KEY}))(?:{_KEY_SHAPE.pattern})", re.ASCII)

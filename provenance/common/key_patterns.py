@@ -3,7 +3,16 @@
 import re
 from collections.abc import Iterator
 
-from .credentials import AZURE_KEY, AZURE_MARK, EXACT_KEY, KEY_SHAPES, UUID, is_name, is_real_key
+from .credentials import (
+    AZURE_KEY,
+    AZURE_MARK,
+    EXACT_KEY,
+    KEY_SHAPES,
+    LONG_SK_START,
+    UUID,
+    is_name,
+    is_real_key,
+)
 
 LONGEST_ESCAPE = 16
 """How much of what comes before a key is looked at."""
@@ -55,7 +64,7 @@ _WITHIN_NAME = re.compile(
 )
 # Where values are joined, a key may follow a letter. Most of what has `sk-` there is a task or a disk.
 _TELLING_START = re.compile(
-    rb"hf_|gsk_|xai-|ghp_|AIzaSy|(?<![aeiou])sk-|sk-(?:(?:proj|ant|svcacct|admin|or-v1)-|[A-Za-z0-9]{48})"
+    rf"hf_|gsk_|xai-|ghp_|AIzaSy|(?<![aeiou])sk-|{LONG_SK_START}|sk-[A-Za-z0-9]{{48}}".encode()
 )
 # A signed link shows its key's id to everyone, a wheel's RECORD has hashes in base 64, and scikit-learn's
 # diagrams have ids such as `#sk-UUID`.

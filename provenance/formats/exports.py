@@ -43,12 +43,11 @@ def read_record(content: bytes) -> dict[str, Any]:
     return {} if {"verdict", "versions"} <= record.keys() else record
 
 
-def failed_export(content: bytes, neighbours: Iterable[str] | None) -> FailedExport | None:
+def failed_export(record: dict[str, Any], neighbours: Iterable[str] | None) -> FailedExport | None:
     """None if the record shows that no command failed.
 
     A renamed one is given the names beside it. With none of its run's files among them, it is only a copy.
     """
-    record = read_record(content)
     execution, bindings = members(record.get("execution")), list(map(members, items(record.get("bindings"))))
     has_succeeded = execution.get("faults") == [] and not execution.get("exit_code")
     if has_succeeded or record.get("execution", {}) is None:

@@ -35,9 +35,13 @@ def added_to_history(before: Published, after: Published, run_id: str) -> list[s
     notes = [note.text for note in in_order(later.of_kind(Noted), by_time=False) if not earlier.holds([note])]
     said = set(_new_entries(earlier, later))
     for old, new in _latest_records(before, after, run_id):
-        said.update(f"{place} is added, as null" for place, now in merge(old, new).additions if now is None)
-        roles, marks = _roles_of_both(old, new), set(later.of_kind(Executable)).difference(earlier.typed)
-        said.update(f"{roles[m.digest]} has a new executable mode" for m in marks if m.digest in roles)
+        if old != new:
+            said.update(
+                f"{place} is added, as null" for place, now in merge(old, new).additions if now is None
+            )
+        if marks := set(later.of_kind(Executable)).difference(earlier.typed):
+            roles = _roles_of_both(old, new)
+            said.update(f"{roles[m.digest]} has a new executable mode" for m in marks if m.digest in roles)
     return notes + sorted(remarked(later, records) - remarked(earlier, records)) + sorted(said)
 
 

@@ -121,8 +121,9 @@ def _open_ends(playlist: File) -> Iterator[Lack]:
 def _changed(listing: File, files: list[File]) -> Iterator[Lack]:
     """People edit a README after they made the list, but not the weights."""
     home, tree, stated = posixpath.dirname(listing.name), listing.tree, defaultdict(set)
-    is_exact = any(name in tree for name in _listed(listing))
-    for name, entry in _listed(listing).items():
+    listed = _listed(listing)
+    is_exact = any(name in tree for name in listed)
+    for name, entry in listed.items():
         # A list that was made further up has longer paths.
         steps = name.split("/")
         places = [name] if is_exact else (posixpath.join(home, *steps[n:]) for n in range(len(steps)))

@@ -11,17 +11,15 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import BinaryIO, cast
 
-from provenance.artifacts import Request
 from provenance.common import limits
 from provenance.common.credentials import mask_text
-from provenance.common.names import role_of, some, words
+from provenance.common.names import some
 from provenance.formats import eval_sets, exports, finding, near_misses
-from provenance.formats.document import Declaration, Document
+from provenance.formats.document import Document
 from provenance.formats.folder import Folder
 from provenance.formats.format import Format
 from provenance.formats.reading import read_manifest, recognise
-from provenance.formats.registry import FORMATS, PACKED, SIGNS_BYTES, format_named, inspect
-from provenance.formats.renamed_samples import own_samples
+from provenance.formats.registry import FORMATS, PACKED, SIGNS_BYTES, format_named
 from provenance.model.history import History
 from provenance.model.records import Binding, Run
 from provenance.store import InputError, MemoryLedger, Reading, Source
@@ -30,6 +28,7 @@ from . import policy as policies
 from .case import Case
 from .evidence import Evidence, FoundLog, read_bindings
 from .kinds import sort_of
+from .neighbours import Neighbours
 from .run_files import RunFiles
 
 _IN_MEMORY = 16 << 20
@@ -145,7 +144,7 @@ class _Search:
             if self._files[name] not in known and not self._own.why_not_its_own(name):
                 problem = f"{place} holds the logs of an evaluation in which no instance's tests were run"
                 yield FoundLog("unread", place, self._roles[name], self._files[name], problem=problem)
-        results = self._results
+        results = self._neighbours.results
         left = {
             name: digest
             for name, digest in sorted(self._files.items())
@@ -212,9 +211,8 @@ class _Search:
                 continue
             if (content := self._source.load([digest], limits.MANIFEST_BYTES).get(digest)) is None:
                 continue
-            if (is_named or exports.read_record(content)) and (
-                failed := exports.failed_export(content, None)
-            ):
+            record = exports.read_record(content)
+            if (is_named or record) and (failed := exports.failed_export(record, None)):
                 said = "was altered, and does not say whether" if failed.is_altered else "says that"
                 problem = f"{name} {said} the command which wrote these files failed"
                 yield FoundLog("export", name, self._roles[name], digest, problem=problem)
@@ -333,7 +331,7 @@ class _Search:
         found = replace(found, format=format.name)
         if not declaration:
             return replace(found, not_judged=why)
-        run = self._with_neighbours(declaration, format, name)
+        run = self._neighbours.filled(declaration, format, name)
         samples = [b.expected for b in run.bindings.values() if b.role.startswith(f"{format.lines_role}_")]
         if samples and not any(samples) and self._own.is_loose(name):
             return replace(found, not_judged="its per-sample records are not bound")
@@ -341,68 +339,10 @@ class _Search:
         # What was purged is judged as the run's own file. A copy in an archive is still there to be read.
         return replace(found, case=case, evidence=read_bindings(self._source, MemoryLedger(()), [case]))
 
-    def _with_neighbours(self, declaration: Declaration, format: Format, name: str) -> Run:
-        """Fill a log's roles from the run's role of that name, or else from the files around the log."""
-        (run,) = declaration.runs
-        paths = {binding.role: str(binding.path) for _, binding in declaration.companions}
-        for role, binding in run.bindings.items():
-            if binding.expected or not (role in paths or role.startswith(f"{format.lines_role}_")):
-                continue
-            own = self._case.run.bindings.get(role)
-            beside = posixpath.join(posixpath.dirname(name), paths.get(role, ""))
-            digest = (
-                self._files.get(beside)
-                or (own and own.expected)
-                or self._renamed(role, name, paths.get(role))
-            )
-            run.bindings[role] = binding._replace(expected=digest or None)
-        samples = [b for role, b in run.bindings.items() if role.startswith(f"{format.lines_role}_")]
-        if len(samples) == 1 and not samples[0].expected:
-            run.bindings[samples[0].role] = samples[0]._replace(expected=self._only_samples(run))
-        return run
-
-    def _only_samples(self, log: Run) -> str | None:
-        """The run's one file of samples that neither its name nor its rows give to another log."""
-        signed = self._evidence.signed
-        unnamed = {
-            d
-            for n, d in self._files.items()
-            if signed.get(d) == () and not near_misses.is_named_as_samples(n)
-        }
-        heads = self._source.scan(
-            unnamed, lambda _, stream: near_misses.opens_as_samples(stream.peek(SIGNS_BYTES))
-        )
-        found = [digest for digest, reading in heads.items() if reading.seen and digest not in self._counted]
-        facts = self._source.scan(
-            found, lambda _, stream: inspect(stream, Request(text=True, keep=True)).facts
-        )
-        results = {d for d in self._files.values() if found and log.formats[0] in signed.get(d, ())}
-        stated = self._source.load(results, limits.MANIFEST_BYTES).values()
-        own = own_samples(log.claims, {digest: facts[digest].seen for digest in found}, stated)
-        return own[0] if len(own) == 1 else None
-
     @cached_property
-    def _results(self) -> set[str]:
-        return near_misses.results_among(self._files)
-
-    @cached_property
-    def _names_as_roles(self) -> dict[str, str]:
-        return {name: role_of(words(posixpath.basename(name))) for name in self._files}
-
-    def _renamed(self, role: str, log: str, path: str | None) -> str | None:
-        """The one file with the expected name elsewhere, or named after the role and of no other log."""
-        moved = {digest for name, digest in self._files.items() if posixpath.basename(name) == path}
-        named = re.compile(rf"{re.escape(role)}(_\d{{4}}_\d\d_\d\d\w*)?_jsonl")
-        alike = [name for name, as_role in self._names_as_roles.items() if named.fullmatch(as_role)]
-        near = [name for name in alike if posixpath.dirname(name) == posixpath.dirname(log)]
-        far = [
-            name
-            for name in alike
-            if not (self._own.why_not_its_own(name) or near_misses.results_among([name, *self._results]))
-        ]
-        # Where the log says which attempt its samples are of, those of another attempt will not do.
-        candidates = moved if path else {self._files[name] for name in near or far}
-        return min(candidates) if len(candidates) == 1 else None
+    def _neighbours(self) -> Neighbours:
+        """Not before archives are unpacked, which adds files and changes the source."""
+        return Neighbours(self._source, self._case.run, self._evidence.signed, self._own, self._counted)
 
     def _case_of(self, run: Run, format: Format) -> Case:
         policy = policies.built_in(format.policy)

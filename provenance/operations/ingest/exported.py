@@ -8,7 +8,7 @@ from pathlib import Path
 
 from provenance.common import limits
 from provenance.formats.document import Document
-from provenance.formats.exports import FailedExport, failed_export, opens_as_record, record_in
+from provenance.formats.exports import FailedExport, failed_export, opens_as_record, read_record, record_in
 from provenance.formats.near_misses import EXPORTED_RECORD
 from provenance.model.records import Binding
 from provenance.store import InputError, Intake
@@ -78,5 +78,5 @@ def _failure(record: Path, neighbours: set[str] | None) -> FailedExport | None:
         if record.is_file() and record.stat().st_size <= limits.MANIFEST_BYTES:
             with record.open("rb") as file:
                 if neighbours is None or opens_as_record(file.peek()):
-                    return failed_export(file.read(), neighbours)
+                    return failed_export(read_record(file.read()), neighbours)
     return None
