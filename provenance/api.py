@@ -126,7 +126,7 @@ class Store:
         `claims_from` gives, for each claim to be read from a bound JSON file, `ROLE:/json/pointer`.
         """
         from .git.resolving import Resolver
-        from .operations.ingest import claim_sources, direct, ingesting
+        from .operations.ingest import claim_sources, direct, exported, ingesting
         from .operations.ingest.declaring import Amendment
 
         run, warnings = direct.new_run(id, group, claims)
@@ -138,6 +138,7 @@ class Store:
         ) as work:
             work.report.warnings += warnings
             work.report.stored = direct.declare(run, work.intake, files or {}, commits or {}, self.path)
+            work.report.warnings += exported.export_warnings(work.intake)
             for key, source in sources.items():
                 claim_sources.take_claim(work, run, key, source)
             return work.commit([run], amendment, resolver)

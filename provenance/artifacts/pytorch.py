@@ -87,6 +87,7 @@ def _storages(stream: Stream) -> Pickled:
             _, kind, key, _ = recent
             types |= {key: kind.rpartition(" ")[2]} if kind.endswith("Storage") else {}
     facts = layers(dotted) | ({"type": "optimizer"} if outline == _OPTIMIZER else {})
+    facts |= {"type": "weights"} if any(text.endswith(".weight") for text in dotted) else {}
     return Pickled(types, any(text.startswith("numpy") for text in dotted), facts)
 
 

@@ -49,7 +49,21 @@ def read_webp(stream: Stream) -> dict[str, Any]:
     require(stream, size, "its RIFF chunk")
     if not size:
         return {"uncertainty": "it does not state its length"}
-    return surplus(stream.size, 8 + size + size % 2)
+    take(stream, 4, _PART)
+
+    def chunk() -> tuple[bytes, int]:
+        head = take(stream, 8, _PART)
+        if not head[:4].replace(b" ", b"").isalnum():
+            raise MalformedError(f"is damaged: no chunk begins at byte {stream.position - 8:,}")
+        length = int.from_bytes(head[4:], "little")
+        return head[:4], length + length % 2
+
+    seen = 0
+    for kind in _parts(stream, chunk):
+        seen += kind == b"ANMF"
+        if stream.position >= 8 + size:
+            return frames(seen) | surplus(stream.size, stream.position)
+    return {"uncertainty": "it has too many parts to follow"}
 
 
 def read_ivf(stream: Stream) -> dict[str, Any]:

@@ -112,7 +112,7 @@ def _torch_facts(files: list[zipfile.ZipInfo], pickled: pytorch.Pickled | None, 
     if storages:
         # `skip_data` leaves room for each storage, with no checksum.
         is_skipped = "data.pkl" in inner and inner["data.pkl"].CRC and not any(file.CRC for file in storages)
-        if "data.pkl" in inner and not pickled and files[0].date_time[1] and not is_skipped:
+        if "data.pkl" in inner and files[0].date_time[1] and not is_skipped:
             return {"uncertainty": "another tool packed it again, so a tensor's data may be lost"}
         return {"tensors": 0} if is_skipped else {}
     if "data.pkl" not in inner:

@@ -70,7 +70,7 @@ _UNSEARCHED = {
     "ORC": rb"ORC[^ -~]",
     "a pack of git": rb"PACK\0\0\0[\2\3]|# v[23] git bundle\n",
 }
-_KEY_COLUMN = re.compile(rb'(?i)key"?[,\t]|[,\t]"?\w*key"?\r?$')
+_KEY_COLUMN = re.compile(rb'(?i)key"? *[,\t;|]|[,\t;|] *"?\w*key"?\r?$')
 _PASSED_OVER = "is passed over"
 # How gzip, zstd, xz and bzip2 begin, with enough of the header that chance does not match it.
 _STREAM_STARTS = [
@@ -246,12 +246,13 @@ def _zipped_pickle(stream: Stream) -> Iterator[bytes]:
 
 
 def _under_headings(opening: bytes) -> Iterator[bytes]:
-    """The first rows of a CSV or TSV file, each value after the name of its column."""
+    """The first rows of a CSV or TSV file or a Markdown table, each value after the name of its column."""
     heading = opening.partition(b"\n")[0]
     if _KEY_COLUMN.search(heading) and not heading.startswith((b"{", b"[")):
         lines = io.StringIO(opening.decode(errors="replace"), newline="")
         with suppress(csv.Error):
-            for row in csv.DictReader(lines, delimiter="\t" if b"\t" in heading else ","):
+            delimiter = "\t" if b"\t" in heading else chr(max(b",;|", key=heading.count))
+            for row in csv.DictReader(lines, delimiter=delimiter):
                 yield "".join(f"\n;{name}: {value};" for name, value in row.items()).encode()
 
 

@@ -19,7 +19,9 @@ from provenance.model.entries import (
     Excluded,
     PolicySet,
     Purged,
+    Remarked,
     Reviewed,
+    TreeMarked,
     Verified,
 )
 from provenance.model.history import History
@@ -36,6 +38,8 @@ _DECISIONS = {
     PolicySet.KIND: "a policy setting",
     Purged.KIND: "a purge",
     Captured.KIND: "the source",
+    Remarked.KIND: "a remark on the files",
+    TreeMarked.KIND: "the mark as a folder",
 }
 _RECORD_START = b'{"bindings":'
 _LISTING_START = re.compile(rb"[0-9a-f]{64}  ")
@@ -43,7 +47,7 @@ _REMEMBERED = "SELECT id, CAST(entry AS BLOB) FROM decisions"
 
 
 def is_decision(entry: Entry) -> bool:
-    """Whether, without it, a refused run could qualify or source be pruned. None ever leaves a ledger."""
+    """Whether its loss could let a run qualify, hide a warning or have files pruned. None is removed."""
     return entry.kind in _DECISIONS and (entry.kind != Declared.KIND or bool(entry.parents))
 
 

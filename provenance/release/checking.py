@@ -248,10 +248,10 @@ def _judge(bundle: Bundle, found: Checked, how: Checking, held: ExitStack) -> No
     result.taken_down = {d: bundle.taken_down[d] for d in sorted(absent & bundle.taken_down.keys())}
     result.withdrawn, result.external = contents.withdrawn, contents.external
     result.warnings += contents.policy_warnings
-    if len({case.run.group for case in cases}) > 1:
-        from .strictness import unannounced_groups
+    if not how.policy and any(case.run.group for case in cases):
+        from .strictness import unannounced
 
-        result.warnings += unannounced_groups(cases, result.warnings)
+        result.warnings += unannounced(cases, contents, result.warnings)
     found.bundle, found.contents, found.cases, found.evidence = bundle, contents, cases, evidence
 
 

@@ -16,7 +16,7 @@ def hidden_from(seen: Verdict, own: Verdict) -> dict[str, bool]:
     """The scores that a reader would see with less doubt than the publisher, and whether each is whole."""
     by_name, hidden = {score.name: score for score in own.scores}, {}
     for score in seen.scores if seen.rests_on_word else ():
-        if (known := by_name.get(score.name)) and not score.confirmed and _has_more_doubt(known, score):
+        if (known := by_name.get(score.name)) and _has_more_doubt(known, score):
             hidden[score.name] = known.whole
     return hidden
 
@@ -36,4 +36,6 @@ def add_hidden(verdict: Verdict, hidden: object) -> None:
 
 def _doubted(score: Score, is_whole: bool) -> Score:
     caveats = (*score.caveats, _OTHER if is_whole else _PARTIAL)
-    return replace(score, caveats=caveats, whole=score.whole and is_whole)
+    # A log's summary may count the whole dataset, where its samples show that some were picked.
+    n = score.n if is_whole or score.n != score.of else None
+    return replace(score, n=n, caveats=caveats, whole=score.whole and is_whole)

@@ -10,10 +10,12 @@ from provenance.formats.registry import FORMATS
 from provenance.model.records import Run
 from provenance.verifier import Case, Policy
 from provenance.verifier.expressions import Expression, NamedScore, Rule
+from provenance.verifier.group_policy import policies_set_for
 from provenance.verifier.policy import built_in_names, built_in_policies, from_sources, label_of, of_format
 from provenance.verifier.reviewers import Reviewers
 from provenance.verifier.scoring import is_score, numbers_in
 
+from .bundle import Contents
 from .changes import WeakerPolicy, group_label
 
 _OF_HARNESSES = {format.name: format.policy for format in FORMATS if format.is_harness_log}
@@ -43,11 +45,20 @@ def groups_without_policy(judged: Sequence[Judged], gone: Sequence[Judged] = ())
     ]
 
 
-def unannounced_groups(cases: Sequence[Case], announced: Sequence[str]) -> list[str]:
-    """The warnings of groups with no policy that the publisher did not give, as 0.1.0 gives none."""
-    warned = {warning.partition(", unlike")[0] for warning in announced}
-    without = groups_without_policy([Judged(case.run, case.policy) for case in cases])
-    return [warning for warning in without if warning.partition(", unlike")[0] not in warned]
+def unannounced(cases: Sequence[Case], contents: Contents, announced: Sequence[str]) -> list[str]:
+    """The warnings that the publisher did not give, as 0.1.0 gives none."""
+    chosen = [Judged(case.run, case.policy) for case in cases]
+    groups = {group for case in cases if (group := case.run.group)}
+    set_for = {group: policies_set_for(contents.ledger, contents.source, group) for group in groups}
+    own = [Judged(run, p) for run, *_ in chosen for p in filter(None, set_for.get(run.group or "", ()))]
+    warned = set(map(_subject, announced))
+    found = (*groups_without_policy(chosen), *overridden(own, chosen))
+    return [warning for warning in found if _subject(warning) not in warned]
+
+
+def _subject(warning: str) -> tuple[str, str]:
+    """Less the runs and other groups that it names, which differ where only some runs are checked."""
+    return warning.partition(", unlike")[0].partition(" (")[0], warning.partition(" is judged under ")[2]
 
 
 def weaker_policies(before: Sequence[Judged], after: Sequence[Judged]) -> list[WeakerPolicy]:

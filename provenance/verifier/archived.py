@@ -1,5 +1,6 @@
 """A model, video or transcript that is packed. Past the limits, only names and sizes inside count."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
 
@@ -85,14 +86,22 @@ def _lack(file: File) -> str | None:
         return None
     if sort in ("model", "video") and is_office_document(file):
         return f"{file.role} is an office document, not a {sort}"
-    if sort == "video" and _is_one_model_file(names) and not names[0].endswith(".npy"):
-        return f"{file.role} is a model's checkpoint, not a video"
+    if sort != "model" and _is_checkpoint(file, names):
+        return f"{file.role} is a model's checkpoint, not a {sort}"
     may_hold = may_be_weights if sort == "model" else may_hold_turns
     own = [name for name in names if not (is_weights(file.role) and _needs_a_model(name))]
     if may_hold_video(names) if sort == "video" else any(map(may_hold, own)):
         return None
     held = f"only {some(names)}" if names else "nor any other file"
     return f"{file.role} is an archive with no {'weights' if sort == 'model' else sort}, {held}{_NOT_COUNTED}"
+
+
+def _is_checkpoint(file: File, names: tuple[str, ...]) -> bool:
+    """`torch.save` may hold rollouts too, and frames, of which only a name tells."""
+    if file.inspection.facts.get("type") or "model.weights.h5" in names:
+        return True
+    is_named = re.search("frame|video", file.base_name) or (names and names[0].endswith(".npy"))
+    return sort_of(file.role) == "video" and _is_one_model_file(names) and not is_named
 
 
 def _read_files(archive: File) -> list[File]:

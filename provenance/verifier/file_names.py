@@ -27,7 +27,7 @@ SIDE_STATE = re.compile(
 NEVER_A_MODEL = re.compile(
     r".*\.(?:prototxt|cfg|conf|config|ini|toml|gin|param|rst|log|ipynb|jinja2?|j2|tiktoken|lock|url)"
     r"|.*(?:config|hparams|hyperparameters|args|meta|metadata|-symbol|weights_manifest|\.weights)\.(?:json|ya?ml|pbtxt)"
-    r"|.*\.onnx\.json|mlmodel|requirements\.txt|openvino_\w*model\.xml"
+    r"|.*\.(?:jsonl|ndjson|onnx\.json)|mlmodel|requirements\.txt|openvino_\w*model\.xml"
 )
 _RUN_FILES = re.compile(
     r"(?:.*[-_.])?(?:config|settings|args|h?params)\.(?:ya?ml|toml|ini|json)|requirements\.txt|pyproject\.toml"

@@ -25,6 +25,9 @@ _SYNONYMS = {
 _SECTION = re.compile(r"^(?:results?|metrics|summary|overall)/")
 _FLOAT32_ERROR = Decimal("1e-6")
 
+_Claim = tuple[str, tuple[Any, ...], object]
+"""Its name as a score, its place, and its value."""
+
 
 def of_formats(run: Run, artifacts: dict[str, Any]) -> list[Score]:
     found = []
@@ -54,9 +57,15 @@ def with_borrowed_caveats(score: Score, of_harness: list[Score]) -> Score:
     return replace(score, caveats=score.caveats + caveats, whole=score.whole and lender.whole)
 
 
-def claim_checks(
-    run: Run, claims: list[tuple[str, tuple[Any, ...], object]], counted: list[Score]
-) -> list[Check]:
+def not_confirmed(claims: list[_Claim], scores: list[Score]) -> list[_Claim]:
+    """Several claims may have one name, so a score speaks only for those that have its value."""
+    values = defaultdict(list)
+    for score in (score for score in scores if score.confirmed):
+        values[score.name].append(score.value)
+    return [claim for claim in claims if not any(_rounds_to(claim[2], value) for value in values[claim[0]])]
+
+
+def claim_checks(run: Run, claims: list[_Claim], counted: list[Score]) -> list[Check]:
     """A claim may not take the name or the metric of a score that was counted, and give it another value."""
     by_name, by_metric = defaultdict(list), defaultdict(list)
     for score in counted if claims else ():

@@ -38,8 +38,8 @@ def sort_of(role: str) -> Sort | None:
     if words[0] in _LINES_ROLES and len(words) > 1:
         # What follows is the name of a task, which may be any word.
         return "lines" if _PACKAGING.isdisjoint(words[-1:]) or "jsonl" in words else None
-    if words[-1] in _SORTS:
-        return _SORTS[words[-1]]
+    if words[-1] in _SORTS or role == "ckpt":
+        return _SORTS.get(words[-1], "model")
     if any(_named_by([word]) for word in words):
         from .endings import is_paper, sort_of_path
 

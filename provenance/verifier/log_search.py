@@ -28,7 +28,7 @@ from .case import Case
 from .evidence import Evidence, FoundLog, read_bindings
 from .kinds import sort_of
 from .neighbours import Neighbours
-from .run_files import RunFiles
+from .run_files import NEVER_A_LOG, RunFiles
 from .stray_logs import Strays
 
 _IN_MEMORY = 16 << 20
@@ -173,7 +173,7 @@ class _Search:
             if all(format_named(format).folder for format in formats):
                 continue
             # A copy of a log may lie beside other samples.
-            is_copy = self._files[name] in self._own.judged
+            is_copy = self._files[name] in self._own.judged and not self._is_misbound(name)
             if is_copy and self._own.counted.issuperset(samples[posixpath.dirname(name)]):
                 continue
             if found := self._file_log(name):
@@ -183,6 +183,10 @@ class _Search:
                     self._own.judged.add(found.digest)
                     self._own.counted.update(found.case.run.digests() if found.case else ())
                 yield found
+
+    def _is_misbound(self, name: str) -> bool:
+        role = self._roles[name]
+        return role in NEVER_A_LOG and self._case.run.bindings[role].expected == self._files[name]
 
     def _has_nothing_new(self, log: Run) -> bool:
         prefix = f"{format_named(log.formats[0]).lines_role}_"
@@ -240,12 +244,15 @@ class _Search:
         if not declaration:
             return replace(found, not_judged=why)
         run = self._neighbours.filled(declaration, format, name)
-        samples = [b.expected for b in run.bindings.values() if b.role.startswith(f"{format.lines_role}_")]
-        if samples and not any(samples) and self._own.is_loose(name):
-            return replace(found, not_judged="its per-sample records are not bound under their own names")
         case = self._case_of(run, format)
         # What was purged is judged as the run's own file. A copy in an archive is still there to be read.
-        return replace(found, case=case, evidence=read_bindings(self._source, MemoryLedger(()), [case]))
+        evidence = read_bindings(self._source, MemoryLedger(()), [case])
+        samples = [b.expected for b in run.bindings.values() if b.role.startswith(f"{format.lines_role}_")]
+        inspected = evidence.inspections.get(digest)
+        is_summary = samples and not any(samples) and not (inspected and inspected.facts.get("has_samples"))
+        if is_summary and self._own.is_loose(name) and not self._is_misbound(name):
+            return replace(found, not_judged="its per-sample records are not bound under their own names")
+        return replace(found, case=case, evidence=evidence)
 
     @cached_property
     def _neighbours(self) -> Neighbours:

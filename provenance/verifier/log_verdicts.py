@@ -13,15 +13,14 @@ from provenance.model.claims import stated_model
 from . import advice
 from .case import Case
 from .evidence import Evidence, FoundLog
-from .format_scores import claim_checks, with_borrowed_caveats
+from .format_scores import claim_checks, not_confirmed, with_borrowed_caveats
 from .kinds import sort_of
 from .policy import of_format
+from .run_files import NEVER_A_LOG
 from .scoring import named_numbers
 from .verdict import Check, Verdict
 
 CHECK = "logs_qualify"
-# A longer role, such as `results_base_model`, may only say whose log it is.
-_NEVER_A_LOG = ("model", "weights", "video")
 
 
 def judge_logs(
@@ -38,11 +37,11 @@ def judge_logs(
     seen = [log for log in evidence.logs[case.run.id] if evidence.readings[log.digest].state == "ok"]
     retries = _retries(seen)
     for log in seen:
-        is_bound_directly = roles.get(log.digest) == log.role
+        is_bound_directly = case.run.bindings[log.role].expected == log.digest
         if is_bound_directly and f"{log.role}_is_whole" in refused:
             continue
         is_the_file = log.case and any(m.digest == log.digest for m in log.case.run.manifests)
-        if is_the_file and is_bound_directly and log.role in _NEVER_A_LOG:
+        if is_the_file and is_bound_directly and log.role in NEVER_A_LOG:
             detail = f"{log.role} is a harness's log, not a {sort_of(log.role)}"
             mend = advice.amend(case.run, log.role)
             verdict.checks.append(Check(f"{log.role}_is_whole", False, detail, mend, newer=True))
@@ -93,8 +92,8 @@ def judge_logs(
     if not any(format_named(name).scores for name in case.run.formats):
         of_logs = [score for _, score in scores]
         verdict.scores = [with_borrowed_caveats(score, of_logs) for score in verdict.scores]
-    of_its_log = {score.name for score in verdict.scores if score.confirmed}
-    claimed = [number for number in named_numbers(case.run.claims) if number[0] not in of_its_log]
+    # One that was counted from another artifact may well differ from a log's score of that name.
+    claimed = not_confirmed(named_numbers(case.run.claims), verdict.scores)
     verdict.checks += claim_checks(case.run, claimed, [score for _, score in scores])
     uses = Counter(score.name for score in (*verdict.scores, *(score for _, score in scores)))
     verdict.scores += (

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from provenance.common.names import some
+from provenance.model.records import Run
 from provenance.model.scores import Score
 
 from . import explain
@@ -12,9 +13,10 @@ from .confirming import Confirmation
 from .each import judge_records, roles_of
 from .evidence import Evidence
 from .expressions import Reads, Rule
+from .format_scores import claim_checks
 from .policy_scores import add_named, basis, of_figure
 from .reads import reads
-from .scoring import FromPolicy
+from .scoring import FromPolicy, is_score, named_numbers
 from .verdict import BindingResult, Check, Verdict
 
 
@@ -39,6 +41,18 @@ def apply_policy(case: Case, evidence: Evidence, scope: Scope, verdict: Verdict,
         add_named(named, scope, verdict, found)
     taken = {score.name for score in found.scores}
     found.scores += [score for score in figures if score.name not in taken]
+    verdict.checks += _rival_claims(case.run, found)
+
+
+def _rival_claims(run: Run, found: FromPolicy) -> list[Check]:
+    """A claim may not share its name with a score that the policy counted, and give it another value."""
+    claims = named_numbers(run.claims)
+    is_counted = {place for place, (_, counted, _) in found.checked_claims.items() if counted}
+    counted = [Score(name, value, confirmed=True) for name, place, value in claims if place in is_counted]
+    counted += (score for score in found.scores if score.confirmed)
+    names = {score.name for score in counted}
+    stated = (claim for claim in claims if is_score(claim[1]) and claim[1] not in is_counted)
+    return claim_checks(run, [claim for claim in stated if claim[0] in names], counted)
 
 
 def _passes(rule: Rule, case: Case, evidence: Evidence, scope: Scope, verdict: Verdict) -> bool:

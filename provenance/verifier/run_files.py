@@ -11,6 +11,9 @@ from .case import Case
 from .evidence import Evidence
 from .kinds import sort_of
 
+# A longer role, such as `results_base_model`, may only say whose log it is.
+NEVER_A_LOG = ("model", "weights", "video")
+
 _CODE_ROLES = {"harness", "source", "sources", "src", "code", "repo", "repository", "package"}
 _MATERIAL_ROLES = {"dataset", "datasets", "tasks", "fixtures", "input", "inputs", "baseline", "previous"}
 _RESULT_ROLES = {"result", "results", "log", "logs", "output", "outputs"}

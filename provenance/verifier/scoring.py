@@ -73,7 +73,7 @@ def scores_of(run: Run, verdict: Verdict, policy: FromPolicy, headline: str | No
     return [_no_surer_than(sound, score) for score in scores]
 
 
-def named_numbers(claims: dict[str, Any]) -> list[tuple[str, Place, object]]:
+def named_numbers(claims: dict[str, Any]) -> list[tuple[str, Place, Any]]:
     """Each with the name that it would have as a score, which several may share."""
     return [(_name_of(place), place, value) for place, value, _ in numbers_in((), claims)]
 

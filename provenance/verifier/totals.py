@@ -70,7 +70,10 @@ def _nodes(node: Node) -> frozenset[Node]:
 
 @cache
 def _filters_of_means(part: Node) -> frozenset[Node]:
-    means = (node for node in _nodes(part) if (node.kind, node.value) == ("call", "mean"))
+    calls = [node for node in _nodes(part) if node.kind == "call"]
+    # A mean may be written out, as a sum over the size of what the filter kept.
+    means = [call for call in calls if call.value == "mean"]
+    means += (call.children[1] for call in calls if call.value == "_/_")
     within = frozenset[Node]().union(*map(_nodes, means))
     # `cel.bind` may have given the list a name. The innermost comes first, as it may use another.
     for loop in sorted((node for node in _nodes(part) if node.kind == "loop"), key=lambda n: len(_nodes(n))):

@@ -322,3 +322,8 @@ def test_onnx_is_known_by_whichever_field_comes_first(field):
     model = b"\x08\x08" + field + b"\x3a\x02\x0a\x00\x42\x02\x10\x11"
     assert (inspected(model).format, inspected(model).problem) == ("onnx", None)
     assert inspected(model[:-1]).problem
+
+
+def test_a_cut_webp_that_was_padded_to_its_length_is_refused():
+    data = written("video.webp")
+    assert "no chunk begins" in glanced(data[:44].ljust(len(data), b"\0")).problem

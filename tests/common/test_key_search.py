@@ -304,6 +304,8 @@ def test_a_key_is_found_as_tools_print_and_store_it(text):
         "+ wandb login {}",
         "# API keys:\n  AZURE_OPENAI_EMBEDDING_API_KEY={}",
         "model,api_key,score\r\nsynthetic,{},0.5\r\n",
+        "model;api_key;score\r\nsynthetic;{};0,5\r\n",
+        "| model | api_key |\n|---|---|\n| synthetic | {} |\n",
         "api_key:\n  desc: null\n  value: {}",
         "- --api-key\n- {}",
         "&#x27;api_key&#x27;</span>: <span class='r1'>&#x27;{}",

@@ -5,9 +5,9 @@ import math
 
 import pytest
 from harness_logs import TIME, LmEval, changed, declared, places
-from support import SAMPLES, needs_samples, sha
+from support import SAMPLES, check, needs_samples, sha, write
 
-from provenance.formats.lm_eval.results import facts_of
+from provenance.formats.lm_eval.facts import facts_of
 from provenance.formats.lm_eval.scores import scores
 
 OTHERS, GROUPS, ROWS = (
@@ -620,3 +620,34 @@ def test_a_task_may_have_no_score_only_if_it_has_no_marks(prov, counts_marks):
     assert prov.verdict("run")["figures"] == {"unmarked": "quiz"}
     logs.rows["quiz"].pop()
     assert judged(prov, logs, "cut")[0] == {ROWS, "task_hashes_equal_recount"}
+
+
+def returned_in_python():
+    """As `simple_evaluate` gives them: with the samples, and no task hashes."""
+    logs = LmEval()
+    del logs.results["task_hashes"]
+    return logs.results | {"samples": logs.rows}
+
+
+@pytest.mark.parametrize("how", [("{}", "--id", "r"), ("--run", "r", "result={}")])
+@pytest.mark.parametrize(
+    ("place", "value", "fault"),
+    [
+        ("date", 1.5, None),
+        ("results.quiz.exact_match,loose", 0.99, "is contradicted by the samples, which give 0.75"),
+        ("results.quiz.exact_match,loose", None, "is contradicted by the samples, which give 0.75"),
+        ("samples.quiz.0.doc_id", 1, "quiz does not have one sample for each of its 4 documents"),
+        ("n-samples.quiz.effective", 5, "quiz does not have one sample for each of its 5 documents"),
+    ],
+)
+def test_results_that_hold_their_samples_are_recounted(prov, how, place, value, fault):
+    path = write("results.json", changed(returned_in_python(), place, value))
+    prov("ingest", *(argument.format(path) for argument in how))
+    verdict = prov.verdict("r")
+    assert verdict["qualified"] == (not fault)
+    if fault:
+        assert fault in check(verdict, "own_samples_give_the_scores")["detail"]
+    else:
+        assert {(s["value"], s["n"], s["confirmed"], s["by"]) for s in verdict["scores"]} == {
+            (0.75, 4, True, "result")
+        }

@@ -5,6 +5,7 @@ import io
 import json
 import struct
 import tarfile
+import zipfile
 from pathlib import Path
 
 from provenance.artifacts import Request
@@ -23,6 +24,14 @@ def inspected(data, *, text=True, keep=True, identities=(), chunk=None):
 def written(name):
     """A file that the format's own tool wrote."""
     return (WRITTEN / name).read_bytes()
+
+
+def zip_bytes(members):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return file.getvalue()
 
 
 def tar_bytes(members, format=tarfile.PAX_FORMAT):

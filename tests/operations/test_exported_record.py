@@ -43,6 +43,7 @@ def test_the_logs_in_an_export_declare_a_run_only_if_its_command_succeeded(prov,
         write("export/jobs/job.log", "Synthetic")
         said = other("ingest", "--run", run, f"out={path}", code=2 * code).stderr
         assert ("is from the export of r, a run whose command failed" in said) == bool(code)
+        assert ("export is an export." in said) != bool(code)
     listed = write("SHA256SUMS", f"{sha(b'Synthetic')}  export/jobs/job.log\n")
     assert ("is from the export of r" in other("ingest", listed, code=2 * code).stderr) == bool(code)
 

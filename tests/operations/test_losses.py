@@ -111,6 +111,9 @@ def test_a_folder_whose_mark_is_lost_keeps_its_files(prov):
     prov("ingest", write("manifest.json", {"id": "declared", "dataSha256": digest}))
     for top in ("ledger", "mirror"):
         shutil.rmtree(folder_of(prov, f"tree/{digest}", top))
+    assert f"the mark as a folder of {digest}" in prov("fsck", code=1).output
+    assert "Nothing was pruned" in prov.error(*PRUNE_NOW, code=3)
+    (prov.root / "index.sqlite").unlink()
     assert prov.json(*PRUNE_NOW)["pruned"] == {}
 
 

@@ -995,3 +995,12 @@ def test_the_changes_do_not_name_a_file_in_a_withheld_folder(prov):
     create(prov, "r", "--withhold", "answers")
     follow(prov, "r", "other", "--withhold", "answers", "--external", "notes=https://a.example/n")
     assert b"hidden_name" not in all_bytes("v2")
+
+
+def test_a_reader_is_told_of_a_weaker_policy_that_the_publisher_did_not_announce(prov, monkeypatch):
+    prov("policy", "use", write("p.toml", STRICT), "--group", "g")
+    create(prov, "r", "--policy", "default", output="told")
+    (told,) = prov.json("release", "verify", "told", "--key", "k.pub")["warnings"]
+    monkeypatch.setattr("provenance.operations.publish.create.overridden", lambda *_: [])
+    assert "WEAKER" not in create(prov, "r", "--policy", "default", output="silent").stderr
+    assert prov.json("release", "verify", "silent", "--key", "k.pub")["warnings"] == [told]

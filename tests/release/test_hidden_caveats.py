@@ -43,3 +43,15 @@ def test_a_claim_keeps_the_doubt_of_a_withheld_log(prov, size):
     create(prov, "r", "--withhold", "logs")
     assert published("accuracy") == (size == 4, size > 4)
     assert not any("scores.json" in warning for warning in verified(prov, "--trust-withheld")["warnings"])
+
+
+def test_so_does_a_score_that_a_policy_confirms(prov):
+    logs = LmEval(filters=["none"])
+    logs.results["n-samples"]["quiz"]["original"], logs.results["config"]["limit"] = 100, 4
+    logs.write()
+    rows = write("rows.jsonl", '{"mark": 1}\n' * 3 + '{"mark": 0}\n')
+    prov("ingest", "--run", "r", "logs=out", f"transcript={rows}")
+    value = "double(artifacts.transcript.fields.mark.sum) / double(artifacts.transcript.records)"
+    policy = write("p.toml", f'name = "p"\n[[score]]\nname = "mine"\nvalue = "{value}"')
+    create(prov, "r", "--withhold", "logs", "--policy", policy)
+    assert published("mine") == (False, True)

@@ -993,3 +993,14 @@ def test_an_evaluation_that_tested_nothing_is_refused_from_any_of_its_folders(pr
     assert prov.faults("other") == {}
     prov("ingest", "--run", "r", f"logs={bound}")
     assert "no instance's tests were run" in check(prov.verdict("r"), "logs_qualify")["detail"]
+
+
+@pytest.mark.parametrize("other", ["none", "transcript", "manifest"])
+@pytest.mark.parametrize("role", ["model", "weights"])
+def test_a_log_is_no_model_whatever_else_it_is_bound_as(prov, role, other):
+    log = write_log(inspect_log(), "json", "log")
+    if other == "manifest":
+        prov("ingest", log, "--id", "r")
+    prov("ingest", "--run", "r", f"{role}={log}", *[f"transcript={log}"] * (other == "transcript"))
+    failed = [check["detail"] for check in prov.verdict("r")["checks"] if not check["passed"]]
+    assert failed == [f"{role} is a harness's log, not a model"]

@@ -6,7 +6,7 @@ import pickle
 import zipfile
 
 import pytest
-from artifact_files import gguf_bytes, raw_safetensors, safetensors_bytes, tar_bytes, written
+from artifact_files import gguf_bytes, raw_safetensors, safetensors_bytes, tar_bytes, written, zip_bytes
 from model_folders import WEIGHTS, gap, judged, notes, weights, without
 from support import check, noise, sha, write
 
@@ -272,8 +272,8 @@ def test_what_is_left_of_an_export_is_only_noted_under_a_whole_model(prov, lefto
 
 
 def test_a_model_under_another_role_is_said_to_be_unchecked(prov):
-    said = notes(judged(prov, "r", weights("model-00001-of-00002.safetensors"), role="ckpt"))
-    assert "holds a model, which is checked only under a role such as NAME_model: ckpt" in said
+    said = notes(judged(prov, "r", weights("model-00001-of-00002.safetensors"), role="policy"))
+    assert "holds a model, which is checked only under a role such as NAME_model: policy" in said
 
 
 @pytest.mark.parametrize("role", ["video", "transcript"])
@@ -289,9 +289,21 @@ def test_a_checkpoint_is_no_video(prov):
     )
 
 
-def test_a_checkpoint_that_was_packed_again_is_not_known_to_be_whole(prov):
+def test_tensors_may_be_frames_or_rollouts_unless_they_are_named_as_weights(prov):
+    names = pickle.dumps({f"fc{number}.weight": 1 for number in range(30)})
+    weights = zip_bytes({"m/data.pkl": names, "m/version": b"3", "m/data/0": b"1"})
+    for role in ("video", "transcript"):
+        prov("ingest", "--run", role, f"{role}={write('frames.pt', written('zipped.pt'))}")
+        assert prov.faults(role) == {}
+        prov("ingest", "--run", f"{role}-2", f"{role}={write('frames.pt', weights)}")
+        detail = check(prov.verdict(f"{role}-2"), f"{role}_is_whole")["detail"]
+        assert detail == f"{role} is a model's checkpoint, not a {role}"
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_STORED])
+def test_a_checkpoint_that_was_packed_again_is_not_known_to_be_whole(prov, method):
     whole = zipfile.ZipFile(io.BytesIO(written("zipped.pt")))
-    with whole, zipfile.ZipFile("again.pt", "w", zipfile.ZIP_DEFLATED) as again:
+    with whole, zipfile.ZipFile("again.pt", "w", method) as again:
         for name in whole.namelist():
             again.writestr(name, whole.read(name))
     prov("ingest", "--run", "r", "model=again.pt")

@@ -23,6 +23,7 @@ from artifact_files import (
     safetensors_bytes,
     tar_bytes,
     written,
+    zip_bytes,
 )
 from support import check, noise, sha, write
 
@@ -101,14 +102,6 @@ LONG_PAPERS = {f"{'long/' * 30}{name}": content for name, content in PAPERS.item
 PACKERS = (gzip.compress, lzma.compress, bz2.compress, zstandard.compress)
 SOUNDS = ("webm", "ogg", "avi", "flv", "ts", "mpg", "wmv", "wav", "m2ts", "nut", "rm")
 LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{sha(b'')}\nsize 440473133\n".encode()
-
-
-def zip_bytes(members):
-    file = io.BytesIO()
-    with zipfile.ZipFile(file, "w") as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return file.getvalue()
 
 
 def saved(save, array):
@@ -282,6 +275,7 @@ def short(value):
         ("model", "model.bin", b'{"model_type": "bert"}', "is plain text, not a model"),
         ("model", "special_tokens_map.json", b'{"unk": "?"}', "holds no weights"),
         ("model", "m.pt", NO_TORCH_TENSORS, "holds no weights"),
+        ("ckpt", "m", {"config.json": b'{"layers": 2}'}, "with no weights"),
         ("model", "m", {"adapter_model.bin": NO_TORCH_TENSORS}, "with no weights"),
         ("model", "m", zip_bytes({"[Content_Types].xml": b"<a/>", "a.rels": b"<a/>"}), "an office document"),
         ("video", "v", written("video.mkv")[:5] + b"\0" + written("video.mkv")[6:], "is damaged"),
@@ -923,6 +917,7 @@ def test_a_part_of_a_model_is_not_the_model(prov, content, gap):
         ("net", b'name: "a"\r\nlayer {\r\n  name: "data"'),
         ("a-weights_manifest.json", b'[{"paths": ["a-shard1"]}]'),
         ("voice.onnx.json", b'{"audio": {"sample_rate": 22050}}'),
+        ("answers.jsonl", b'{"id": 1}\n{"id": 2}\n'),
         ("yolo.cfg", b"[net]\nbatch=1\n"),
         ("config.yaml.gz", gzip.compress(b"layers: 2\n")),
         ("net.json", b'{"format": "layers-model", "modelTopology": {"a": 1}}'),

@@ -428,6 +428,10 @@ def test_the_mean_of_the_scores_in_a_harnesss_results_is_only_read(prov):
     ("value", "caveat"),
     [
         ("mean(D.rows.filter(r, r.error == null).map(r, r.mark))", "its filter leaves out 1 of 3 items"),
+        (
+            "T.fields.mark.sum / double(size(D.rows.filter(r, r.error == null)))",
+            "its filter leaves out 1 of 3 items",
+        ),
         ("mean(D.rows.map(r, has(r.mark), r.mark))", "its filter leaves out 1 of 3 items"),
         (
             "cel.bind(ok, D.rows.filter(r, r.error == null), cel.bind(m, ok.map(r, r.mark), mean(m)))",
@@ -468,3 +472,17 @@ def test_a_mean_of_the_scores_that_a_harness_states_is_only_read(prov):
     (run,) = prov.json("verify", "run", "--policy", policy)["runs"]
     (macro,) = (score for score in run["scores"] if score["name"] == "macro")
     assert (macro["confirmed"], macro["by"]) == (False, "result")
+
+
+@pytest.mark.parametrize(("claim", "qualifies"), [(0.5, True), (50, True), (0.9, False)])
+@pytest.mark.parametrize(
+    "policy",
+    [
+        rule(f"claims.scores.acc == {RECOUNT}", 'confirms = ["scores"]'),
+        f'[[score]]\nname = "acc"\nvalue = "{RECOUNT}"',
+    ],
+)
+def test_a_claim_may_not_contradict_a_policys_count_of_its_name(policy, claim, qualifies):
+    verdict = verdict_on({"acc": claim, "scores": {"acc": 0.5}}, policy)
+    failed = [check.detail for check in verdict.checks if not check.passed]
+    assert failed == ([] if qualifies else ["it claims acc 0.9, and the samples give 0.5"])

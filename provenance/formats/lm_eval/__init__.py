@@ -30,7 +30,7 @@ FORMAT = Format(
         (b'"config"', b'"model_args"', b'"bootstrap_iters"'),
     ),
     tried_in_folder=("results_*.json", "*_????-??-??T??-??-??*.json"),
-    inspectors=Inspectors(tally=lazy("lm_eval.samples.start"), document=lazy("lm_eval.results.facts_of")),
+    inspectors=Inspectors(tally=lazy("lm_eval.samples.start"), document=lazy("lm_eval.facts.facts_of")),
     scores=lazy("lm_eval.scores.scores"),
     policy="lm-eval",
     is_harness_log=True,

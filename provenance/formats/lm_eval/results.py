@@ -10,7 +10,6 @@ from provenance.common.names import is_role, role_of, words
 from provenance.formats.log_values import Revision, as_claims, as_number, is_number, items, members
 from provenance.store import sha256
 
-from . import is_results
 from .groups import Groups
 from .tasks import Task, stated_scores
 
@@ -18,10 +17,6 @@ ROLE_PREFIX = "samples_"
 
 # `git describe --always` gives a prefix, or a tag, a distance and a prefix, or a bare tag with no hash.
 _DESCRIBED = re.compile(r"(?:.+-\d+-g)?([0-9a-f]{7,64})(?:-dirty)?")
-
-
-def facts_of(document: Any) -> dict[str, Any]:
-    return {"lm_eval_results": Results(document).facts()} if is_results(document) else {}
 
 
 def text_hash(text: str) -> str:

@@ -12,7 +12,7 @@ from .results import ROLE_PREFIX
 from .tasks import stated_scores
 
 _RESULT = "result"
-_CONTRADICTED = "contradicted by the samples, which give"
+CONTRADICTED = "contradicted by the samples, which give"
 _MIDDLE_ROW = "no median, but the middle row"
 
 
@@ -23,9 +23,10 @@ def scores(claims: dict[str, Any], artifacts: dict[str, Any]) -> list[Score]:
     of_tasks: dict[tuple[str, str], Score] = {}
     selections: dict[str, _Selection] = {}
     marks: dict[str, list[float]] = {}
+    own_rows = results.get("own_rows")
     for task in results["tasks"]:
-        role = ROLE_PREFIX + task["suffix"]
-        rows = artifacts.get(role, {}).get("lm_eval")
+        role = _RESULT if own_rows else ROLE_PREFIX + task["suffix"]
+        rows = own_rows.get(task["name"]) if own_rows else artifacts.get(role, {}).get("lm_eval")
         selections[task["name"]] = selection = _Selection(results["claims"], task["name"], rows)
         for stated in task["scores"]:
             marks.setdefault(task["name"], []).append(_field(task, stated["key"], rows).get("n", 0))
@@ -100,7 +101,7 @@ def _of_task(
     elif not agree(value, recounted, TOLERANCE, field.get("leeway", 0)):
         is_middle = aggregation == "median" and task["may_not_sort"] and value is not None
         is_middle = is_middle and value == field.get("middle_row")
-        why = f"{_MIDDLE_ROW}; the median is" if is_middle else _CONTRADICTED
+        why = f"{_MIDDLE_ROW}; the median is" if is_middle else CONTRADICTED
         caveats.insert(0, f"{why} {_shown(recounted)}")
     elif aggregation == "median" and field.get("nans"):
         caveats.insert(0, f"no median, since {field['nans']:,} of its marks are NaN and cannot be sorted")
@@ -142,7 +143,7 @@ def _of_group(
         is_average = False
         verb = "not recounted, because its weights are not known; by documents its tasks give"
         is_unknown = group["method"] or not all(selection.has_rows for selection in selected)
-        caveats.append(f"{verb if is_unknown else _CONTRADICTED} {_shown(weighted)}")
+        caveats.append(f"{verb if is_unknown else CONTRADICTED} {_shown(weighted)}")
     if (count := len(group["tasks"])) > len(parts):
         caveats.append(
             f"its subgroups share tasks, so {count - len(parts):,} of its {count:,} parts are repeats"
@@ -163,7 +164,7 @@ def _of_group(
         n=n if all(part.n is not None for part in parts) else None,
         of=sum(part.of or 0 for part in parts) if all(part.of is not None for part in parts) else None,
         confirmed=confirmed,
-        by=f"{ROLE_PREFIX}*" if confirmed else _RESULT,
+        by=f"{ROLE_PREFIX}*" if confirmed and any(part.by != _RESULT for part in parts) else _RESULT,
         caveats=(*caveats, *_selection_caveats(selected)),
         whole=len(parts) == group["all_tasks"] and all(part.whole for part in parts),
     )

@@ -14,7 +14,7 @@ from provenance.model.records import Binding
 from provenance.store import InputError, Intake
 from provenance.verifier.kinds import sort_of
 
-_MODEL_PARTS = ("ckpt", "policy", "config", "tokenizer", "template", "chat_template")
+_MODEL_PARTS = ("policy", "config", "tokenizer", "template", "chat_template")
 _ADVICE = "Bring the run over with `prov pull` or `prov release import`. --raw stores the files"
 _MAY_BE_RENAMED = re.compile(r"\.json|prov-run", re.IGNORECASE)
 # An export has few files at its top, and a large ingest must not open all of its own again.
@@ -40,7 +40,7 @@ def export_warnings(intake: Intake) -> Iterator[str]:
     for folder in sorted({folder for place in places for folder in (Path(place), *Path(place).parents)}):
         if os.path.isfile(folder / EXPORTED_RECORD):
             yield (
-                f"{os.path.relpath(folder)} is an export. A run that its files declare lacks the claims, "
+                f"{os.path.relpath(folder)} is an export. A run that is made of its files lacks the claims, "
                 f"policy and exclusions of the exported one, and may get another verdict. {_ADVICE}."
             )
 
