@@ -50,6 +50,7 @@ class Strays:
         }
         heads = self._source.scan(set(left.values()), lambda _, stream: stream.peek(SIGNS_BYTES))
         has_log = bool(self._own.judged)
+        told = {log.place for log in self._own.folder_logs if log.lacks and log.place and not log.members}
         for name, digest in left.items():
             found, head = FoundLog("unread", name, self._roles[name], digest), heads[digest].seen or b""
             excuse = self._own.why_it_may_be_broken(name)
@@ -59,7 +60,7 @@ class Strays:
                 yield replace(found, problem=f"{name} {problem}")
             elif near_misses.is_list_of_logs(head) and not excuse and self._holds_a_failed_log(digest):
                 yield replace(found, problem=f"{name} is a list that holds a failed or unfinished log")
-            elif head and digest in self._own.counted:
+            elif head and (digest in self._own.counted or (told and self._is_part_of(told, name))):
                 continue
             elif eval_sets.is_index_of_logs(head) and not excuse:
                 yield from self._absent_logs(found)
@@ -70,6 +71,11 @@ class Strays:
                     yield replace(found, not_judged=excuse or why)
             elif not head and not has_log and found.role in self._own.outputs and not _is_marker(name):
                 yield replace(found, not_judged=near_misses.EMPTY)
+
+    def _is_part_of(self, told: set[str], name: str) -> bool:
+        """Of a folder that a note names already, as lacking its summary."""
+        sample = posixpath.dirname(name)
+        return posixpath.dirname(sample) in told and bool(self._evidence.signed.get(self._files[name]))
 
     def _holds_a_failed_log(self, digest: str) -> bool:
         read = self._source.scan([digest], lambda _, stream: near_misses.holds_a_failed_log(stream))

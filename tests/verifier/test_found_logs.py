@@ -162,7 +162,8 @@ def test_logs_without_their_final_report_are_named(prov):
     Path("made/org__tiny.first.json").unlink()
     assert "lacks its final report" in prov("ingest", "made").stderr
     record(prov)
-    assert any("lacks its final report" in note for note in prov.verdict("r")["notes"])
+    (note,) = (note for note in prov.verdict("r")["notes"] if "not judged" in note)
+    assert "lacks its final report, MODEL.RUN.json, and the reports of 1 of the 3 instances" in note
 
 
 def test_a_cut_log_is_refused(prov):

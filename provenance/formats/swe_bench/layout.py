@@ -117,7 +117,10 @@ def find(folder: Folder, signed: list[str]) -> Iterator[Found]:
             if is_there
             else None
         )
-        yield Found(place, {}, "its final report, MODEL.RUN.json", failure)
+        lacks, begun = "its final report, MODEL.RUN.json", logs.get(place, set())
+        if untested := sum(posixpath.join(place, i, "report.json") not in folder.members for i in begun):
+            lacks += f", and the reports of {untested:,} of the {len(begun):,} instances that it began"
+        yield Found(place, {}, lacks, failure)
 
 
 def _head(stream: Stream) -> bytes:
