@@ -69,11 +69,12 @@ def claim_checks(run: Run, claims: list[_Claim], counted: list[Score]) -> list[C
     """A claim may not take the name or the metric of a score that was counted, and give it another value."""
     by_name, by_metric = defaultdict(list), defaultdict(list)
     for score in counted if claims else ():
-        by_name[score.name].append(score)
+        by_name[score.name.removesuffix(",none")].append(score)
         by_metric[score.name.rpartition("/")[2].partition(",")[0].lower()].append(score)
     checks = []
     for name, (key, *inner), claimed in claims:
-        meant = by_name.get(name) or [score for metric in _metrics(name) for score in by_metric[metric]]
+        usual = name.removesuffix(",none")  # A score's name leaves out that it has no filter.
+        meant = by_name.get(usual) or [score for metric in _metrics(usual) for score in by_metric[metric]]
         if claimed is None or not meant or not all(score.confirmed for score in meant):
             continue
         values = sorted({score.value for score in meant if isinstance(score.value, int | float)})
@@ -113,4 +114,7 @@ def _rounds_to(claimed: object, counted: object) -> bool:
 
 
 def _is_same_number(first: object, second: object) -> bool:
-    return isinstance(first, int | float) and isinstance(second, int | float) and math.isclose(first, second)
+    """As a fraction or a percentage."""
+    if not (isinstance(first, int | float) and isinstance(second, int | float)):
+        return False
+    return math.isclose(first, second) or math.isclose(first, 100 * second)

@@ -18,6 +18,8 @@ from .verdict import Check, Verdict
 
 # A tool fails within an episode.
 _FAILED = re.compile(r"(?i)(?!tool)(?:\w+[-_.])?(?:error(?:ed)?|fail(?:ed|ure)|time_?out|skip(?:ped)?)")
+# The names of what is a score over many samples already. A comma parts a metric from its filter.
+_SUBTOTAL = re.compile(r"(?i)(?:\w+_)?(?:mean|avg|average|accuracy|rate)|(?:mean|avg|average)_\w+|\S+,\S+")
 
 
 class Basis(NamedTuple):
@@ -76,6 +78,7 @@ def basis(sources: Iterable[Source], artifacts: dict[str, Any]) -> Basis:
     )
     # The sum of a field that only one record has, such as a summary, is that record's own word.
     read = [s for s in of_artifacts if not s.is_counted or any(t.values == 1 for t in sums.get(s, ()))]
+    read += (s for s in of_artifacts if s.is_total and s.path and _SUBTOTAL.fullmatch(str(s.path[-1])))
     summaries = [(role,) for role, facts in artifacts.items() if facts.get("is_summary")]
     read += (source for source in of_artifacts if any(map(source.meets, summaries)))
     roles = [source.path[0] for source in read or of_artifacts if source.path]

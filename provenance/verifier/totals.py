@@ -71,9 +71,11 @@ def _nodes(node: Node) -> frozenset[Node]:
 @cache
 def _filters_of_means(part: Node) -> frozenset[Node]:
     calls = [node for node in _nodes(part) if node.kind == "call"]
-    # A mean may be written out, as a sum over the size of what the filter kept.
+    # A mean may be written out: a sum over the size of what the filter kept, or a claim times that size.
+    sizes = [call.children[1] for call in calls if call.value == "_/_"]
+    sizes += (call for call in calls if call.value == "_*_" and _has(call, "variable", "claims"))
     means = [call for call in calls if call.value == "mean"]
-    means += (call.children[1] for call in calls if call.value == "_/_")
+    means += (size for size in sizes if not _has(size, "call", "_-_"))
     within = frozenset[Node]().union(*map(_nodes, means))
     # `cel.bind` may have given the list a name. The innermost comes first, as it may use another.
     for loop in sorted((node for node in _nodes(part) if node.kind == "loop"), key=lambda n: len(_nodes(n))):
@@ -81,14 +83,21 @@ def _filters_of_means(part: Node) -> frozenset[Node]:
             within |= _nodes(loop.children[1])
     steps = ((loop, loop.children[3]) for loop in within if loop.kind == "loop")
     return frozenset(
-        loop for loop, step in steps if step.value == "_?_:_" and _asks_if_present(step.children[0])
+        loop for loop, step in steps if step.value == "_?_:_" and _asks_if_sound(step.children[0])
     )
 
 
-def _asks_if_present(test: Node) -> bool:
+def _has(node: Node, kind: str, value: str) -> bool:
+    return any((inner.kind, inner.value) == (kind, value) for inner in _nodes(node))
+
+
+def _asks_if_sound(test: Node) -> bool:
+    """Whether an item has a value, or how it ended."""
     if test.kind != "call":
         return False
     if test.value in ("_&&_", "_||_", "!_"):
-        return all(map(_asks_if_present, test.children))
+        return all(map(_asks_if_sound, test.children))
+    if any(_has(test, "literal", key) for key in ("status", "error", "errored", "timeout", "skipped")):
+        return True
     has_null = any((side.kind, side.value) == ("literal", None) for side in test.children)
     return test.value in ("has", "hasValue") or (test.value in ("_==_", "_!=_") and has_null)

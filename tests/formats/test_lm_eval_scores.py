@@ -651,3 +651,18 @@ def test_results_that_hold_their_samples_are_recounted(prov, how, place, value, 
         assert {(s["value"], s["n"], s["confirmed"], s["by"]) for s in verdict["scores"]} == {
             (0.75, 4, True, "result")
         }
+
+
+@pytest.mark.parametrize("first", ["configs", "samples"])
+def test_results_that_hold_their_samples_are_found_in_any_order(prov, first):
+    results = changed(returned_in_python(), "results.quiz.exact_match,loose", 0.99)
+    results["configs"]["quiz"] |= {"doc_to_text": "?" * 9000}
+    results["samples"]["quiz"][0]["resps"] = ["?" * 9000]
+    prov("ingest", "--run", "r", f"out={write('r.json', {first: None} | results)}")
+    assert prov.faults("r") == {"own_samples_give_the_scores": "failed"}
+
+
+def test_a_claim_under_the_harnesss_own_key_must_fit_the_count(prov):
+    LmEval(filters=["none"]).write()
+    prov("ingest", "--run", "r", "logs=out", "--claim", 'scores={"quiz": {"exact_match,none": 0.9}}')
+    assert prov.faults("r") == {"claims_equal_recount": "failed"}

@@ -202,3 +202,14 @@ def test_a_group_that_is_first_seen_in_a_withdrawal_belongs_to_its_key():
     for bundle in ("v2", "v3"):
         take(reader, bundle=bundle, key="k.pub")
     assert reader.faults("new") == {"required_roles": "failed"}
+
+
+def test_a_withdrawal_of_a_run_that_is_here_only_as_an_exclusion_stops_no_import(people):
+    maintainer, reader = people[0], Person("reader")
+    reader.declare("own")
+    with open_session(reader.root) as session:
+        session.ledger.append([Entry.new("run/m", "excluded", {"reason": "flaky", "group": None})])
+    maintainer("exclude", "m", "--reason", "flaky"), maintainer.declare("n")
+    maintainer.release("v2", "n", "--previous", "v1")
+    take(reader, bundle="v2", key="k.pub")
+    assert reader.faults("n") == {} and "not_excluded" in reader.faults("m")

@@ -1004,3 +1004,13 @@ def test_a_reader_is_told_of_a_weaker_policy_that_the_publisher_did_not_announce
     monkeypatch.setattr("provenance.operations.publish.create.overridden", lambda *_: [])
     assert "WEAKER" not in create(prov, "r", "--policy", "default", output="silent").stderr
     assert prov.json("release", "verify", "silent", "--key", "k.pub")["warnings"] == [told]
+
+
+def test_an_exclusion_of_0_1_0_stands_though_0_1_0_has_pulled_the_lifting_of_its_twin(prov):
+    remote, other = Path("remote").absolute().as_uri(), Prov(shutil.copytree(prov.root, "other"))
+    exclude_as_0_1_0(other), other("exclude", "r", "--undo", "--reason", "cleared"), other("push", remote)
+    exclude_as_0_1_0(prov)
+    with open_session(other.root) as theirs, open_session(prov.root) as ours:
+        ours.ledger.append(theirs.ledger.entries("run/r"))
+    assert "r stays excluded" in prov("pull", remote).stderr
+    assert prov.faults("r") == {"not_excluded": "failed"}

@@ -432,6 +432,8 @@ def test_the_mean_of_the_scores_in_a_harnesss_results_is_only_read(prov):
             "T.fields.mark.sum / double(size(D.rows.filter(r, r.error == null)))",
             "its filter leaves out 1 of 3 items",
         ),
+        ("T.fields.mark.sum / double(size(D.rows) - size(D.rows.filter(r, r.error != null)))", None),
+        ("mean(D.rows.filter(r, r.error != 'timeout').map(r, r.mark))", "its filter leaves out 1 of 3 items"),
         ("mean(D.rows.map(r, has(r.mark), r.mark))", "its filter leaves out 1 of 3 items"),
         (
             "cel.bind(ok, D.rows.filter(r, r.error == null), cel.bind(m, ok.map(r, r.mark), mean(m)))",
@@ -486,3 +488,19 @@ def test_a_claim_may_not_contradict_a_policys_count_of_its_name(policy, claim, q
     verdict = verdict_on({"acc": claim, "scores": {"acc": 0.5}}, policy)
     failed = [check.detail for check in verdict.checks if not check.passed]
     assert failed == ([] if qualifies else ["it claims acc 0.9, and the samples give 0.5"])
+
+
+@pytest.mark.parametrize(("key", "confirmed"), [("mark", True), ("acc,none", False), ("mean", False)])
+def test_a_mean_of_what_is_named_as_a_subtotal_is_only_read(key, confirmed):
+    files = {"result": json.dumps({"a": {key: 0.25}, "b": {key: 0.75}}).encode()}
+    policy = f'[[score]]\nname = "s"\nvalue = "mean({READ}.map(t, {READ}[t][\'{key}\']))"'
+    (score,) = verdict_on({}, policy, files=files).scores
+    assert (score.value, score.confirmed, score.by) == (0.5, confirmed, "result")
+
+
+def test_a_claim_times_the_size_of_what_a_filter_kept_says_so():
+    files = {"result": json.dumps([{"mark": 1}, {"mark": 0}, {"mark": None}]).encode()}
+    kept = f"{READ}.filter(r, r.mark != null)"
+    expect = f"near(claims.score * double(size({kept})), sum({kept}.map(r, r.mark)), 1e-9)"
+    (score,) = verdict_on({"score": 0.5}, rule(expect, 'confirms = ["score"]'), files=files).scores
+    assert (score.confirmed, score.caveats) == (True, ("its filter leaves out 1 of 3 items",))

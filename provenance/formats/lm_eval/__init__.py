@@ -29,6 +29,7 @@ FORMAT = Format(
         (b'"chat_template_sha"',),
         (b'"config"', b'"model_args"', b'"bootstrap_iters"'),
     ),
+    hints=((b'"configs"', b'"doc_to_text"'), (b'"samples"', b'"doc_id"', b'"doc"')),
     tried_in_folder=("results_*.json", "*_????-??-??T??-??-??*.json"),
     inspectors=Inspectors(tally=lazy("lm_eval.samples.start"), document=lazy("lm_eval.facts.facts_of")),
     scores=lazy("lm_eval.scores.scores"),

@@ -39,6 +39,8 @@ def _lack(task: dict[str, Any], results: dict[str, Any]) -> str | None:
         return f"{name} has no samples that can be counted"
     stated = max(as_count(results["claims"]["samples"].get(name)) or 0, task["limited_to"])
     is_even = [*rows["filters"].values()] == [rows["documents"]] * len(task["filters"])
-    if rows["repeated"] or rows["malformed"] or not is_even or rows["documents"] < stated:
+    # Some versions count the whole dataset where documents were picked.
+    is_short = task["picked_from"] <= rows["documents"] < stated
+    if rows["repeated"] or rows["malformed"] or not is_even or is_short:
         return f"{name} does not have one sample for each of its {stated:,} documents and each filter"
     return f"{name} has marks and no score" if task["is_unmarked"] and rows["has_marks"] else None

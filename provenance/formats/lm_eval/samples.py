@@ -63,6 +63,12 @@ def _is_label(value: Any) -> bool:
     return isinstance(value, bool) or (is_number(value) and value == int(value))
 
 
+def _as_label(value: Any, other: Any) -> Any:
+    """`json.dump` with `default=str` writes NumPy's integers as text, beside Python's own."""
+    is_spelt = isinstance(value, str) and value.isdecimal() and not isinstance(other, str)
+    return int(value) if is_spelt else value
+
+
 def _squared_error(gold: Any, chances: Any) -> float | None:
     """One document's part in a Brier score. The harness writes a NumPy array as it prints."""
     listed = (
@@ -107,7 +113,7 @@ class _Field:
                 self._forecasts += 1
                 self._squared_errors += error
             if all(map(_is_label, value)) and len(self._labels) <= _MOST_LABEL_PAIRS:
-                self._labels[value[0], value[1]] += 1
+                self._labels[_as_label(value[0], value[1]), _as_label(value[1], value[0])] += 1
 
     def aggregations(self) -> dict[str, float]:
         """By lm-eval's names, those that come to a number."""

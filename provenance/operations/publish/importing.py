@@ -149,6 +149,8 @@ def _plan(
         elif (standing := owners.standing(entry.subject)) == "new":
             what = "withdrawn" if entry.about in contents.withdrawn else "new"
             effects += [f"{entry.about}: {what}"] if entry.subject.startswith(RUN) else []
+        elif isinstance(entry, Excluded) and _is_only_excluded(History(ledger, entry.about)):
+            effects.append(f"{entry.about}: {describe_change(entry, ledger, records)}")
         elif standing == "foreign" and isinstance(entry, Described | PolicySet):
             warnings.append(
                 f"The group {entry.about} {owners.label(entry.subject)}, so the bundle's word on it is "
@@ -186,6 +188,11 @@ def _plan(
     # A withdrawal gives its group a member. With no key, that group would pass for the store's own.
     groups = (History(contents.withdrawals, run_id).group for run_id in contents.withdrawn)
     return new, subjects.union(GROUP + group for group in groups if group)
+
+
+def _is_only_excluded(history: History) -> bool:
+    """As 0.1.0 recorded a withdrawal, with no key. To exclude it again takes nothing from anyone."""
+    return bool(history.excluded) and not history.versions
 
 
 def _private_files(session: Session, owners: Owners, found: Checked, contents: Contents) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from shlex import quote
 
-from provenance.model.entries import ARRIVALS, Arrived, Excluded, of_kind
+from provenance.model.entries import ARRIVALS, Arrived, Excluded, Reinstated, of_kind
 from provenance.model.history import History, entries_of
 from provenance.store import LedgerView
 
@@ -28,8 +28,11 @@ def _was_imported(ledger: LedgerView, exclusion: Excluded) -> bool:
 def _standing_twins(standing: History, other: History) -> Iterator[Excluded]:
     lifted = set(other.of_kind(Excluded)).difference(other.exclusions)
     times = {entry.id: entry.time for entry in lifted if entry.nonce is None}
-    for exclusion in of_kind(Excluded, standing.exclusions) if times else ():
-        if times.get(exclusion.id, exclusion.time) != exclusion.time:
+    for exclusion in standing.of_kind(Excluded) if times else ():
+        liftings = [entry for entry in standing.typed if exclusion.id in entry.parents]
+        # If 0.1.0 has pulled the twin's lifting already, that is older than what it seems to lift.
+        stands = all(isinstance(entry, Reinstated) and entry.time < exclusion.time for entry in liftings)
+        if stands and times.get(exclusion.id, exclusion.time) != exclusion.time:
             yield exclusion
 
 
