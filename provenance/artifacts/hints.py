@@ -134,6 +134,11 @@ def _ollama_layers(stream: Stream) -> tuple[Listed, ...]:
     return tuple(Listed(name, digest) for name, digest in layers)
 
 
+def _segments(stream: Stream) -> tuple[Listed, ...]:
+    rows = stream.peek(_PROLOG_BYTES).decode(errors="replace").split("\n")[:-1]
+    return tuple(Listed(row.partition(",")[0]) for row in rows if "," in row)
+
+
 def _follow_xgboost(stream: Stream) -> None:
     """It sorts its keys, so the version comes last."""
     if not re.search(rb"\x07version\[.{6,40}\}[\0\s]*\Z", last_bytes(stream), re.DOTALL):
@@ -194,6 +199,12 @@ _HINTS: dict[str, tuple[bytes, Callable[[Stream, re.Match[bytes]], tuple[Listed,
     ),
     "segment": (rb"\0\0..(?:styp|sidx|moof)", lambda stream, _: _follow_segment(stream)),
     "ollama": (rb'\{\s*"schemaVersion".*/vnd\.ollama\.', lambda stream, _: _ollama_layers(stream)),
+    # The CSV of ffmpeg's segment muxer.
+    "segment_list": (rb'[^,"\n]+\.\w{2,4},0\.0{6},\d+\.\d{6}\r?\n', lambda stream, _: _segments(stream)),
+    "checkpoint_state": (
+        rb'model_checkpoint_path: "([^"\n]+)"',
+        lambda _, begun: (Listed(re.split(r"[/\\]", begun[1].decode(errors="replace"))[-1]),),
+    ),
     "m4v": (rb"\0\0\x01\xb0.\0\0\x01.*\0\0\x01\xb6", None),
     # Protocols 2 to 5, a list or dictionary of protocol 1, or the zlib of joblib.
     "pickle_protocol": (rb"\x80[\2-\5]|[\]}]q\0|x[\x01^\x9c\xda](?=.{0,40}[\x80-\xff])", None),

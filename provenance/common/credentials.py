@@ -260,9 +260,13 @@ def mask(value: Any, name: str = "", *, by_name: bool = False) -> Any:
 
 
 def mask_command(command: Sequence[str], *, by_name: bool = False) -> list[str]:
+    # Python's own `-u` takes no value, and `module:function` may follow it.
+    flags = [word for word in command if word in ("-u", "--user")]
+    is_python = flags == ["-u"] and re.search(r"(?:^|[ /])python[\d.]* -u ", " ".join(command))
+
     def shown(before: str, argument: str) -> str:
         is_value = before.startswith("-") and "=" not in before and not argument.startswith("--")
-        is_login = before in ("-u", "--user") and _LOGIN.match(argument)
+        is_login = before in ("-u", "--user") and _LOGIN.match(argument) and (by_name or not is_python)
         if is_value and (is_login or _is_secret(before, argument, typed=True, by_name=by_name)):
             return MASK
         # Here the argument's end is the value's, whatever spaces and commas it holds.

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, TypeGuard
 
@@ -73,6 +74,13 @@ def seconds_of(time: Any) -> float | None:
         return (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp()
     except (TypeError, ValueError, OverflowError):
         return None
+
+
+def zoned_start(claims: dict[str, Any]) -> float | None:
+    """When a log's evaluation began, in seconds since 1970. Local time tells too little."""
+    created = claims.get("created")
+    is_zoned = isinstance(created, str) and re.search(r"(?:Z|[-+]\d\d:\d\d)$", created)
+    return seconds_of(created) if is_zoned else as_number(claims.get("date"))
 
 
 def is_same_model(first: str, second: str) -> bool:

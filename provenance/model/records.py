@@ -73,6 +73,7 @@ class Layout(TypedDict):
     """The folders that stood ready for the outputs."""
     command: NotRequired[list[str]]
     """The command with its absolute paths moved into this layout, if it has any that are bound."""
+    exclude: NotRequired[list[str]]
 
 
 class Execution(NamedTuple):
@@ -211,7 +212,7 @@ def _is_sound_server(report: object) -> bool:
 
 def _is_sound_layout(layout: Layout) -> bool:
     paths = [layout["folder"], *layout["paths"].values()]
-    return all(map(_texts, (paths, layout["folders"], layout.get("command", []))))
+    return all(map(_texts, (paths, layout["folders"], layout.get("command", []), layout.get("exclude", []))))
 
 
 def _is_sound_binding(binding: Binding) -> bool:

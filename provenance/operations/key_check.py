@@ -1,7 +1,7 @@
 """Stopping stored files that hold a provider's key from leaving the store."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from provenance.common.key_search import KeySearch, find_keys, fingerprint
 from provenance.store import RefusedError, Source, Stream
@@ -23,9 +23,16 @@ class AllowedKeys:
 
 
 def refuse_keys(
-    source: Source, files: Mapping[str, str], allowed: AllowedKeys, texts: Mapping[str, bytes] | None = None
+    source: Source,
+    files: Mapping[str, str],
+    allowed: AllowedKeys,
+    texts: Mapping[str, bytes] | None = None,
+    records: Collection[str] = (),
 ) -> list[str]:
-    """Raise if a key is or may be in these files (names by digest) or texts (by name). Returns warnings."""
+    """Raise if a key is or may be in these files (names by digest) or texts (by name). Returns warnings.
+
+    `records` are those of the files that cannot be left out.
+    """
     wanted = [digest for digest in files if not allowed.covers(digest)]
     readings = source.scan(wanted, lambda digest, stream: find_keys(stream, files[digest]))
     searches: list[tuple[str, str | None, KeySearch]] = [
@@ -35,6 +42,8 @@ def refuse_keys(
     lines, warnings = [], []
     for name, digest, search in sorted(searches, key=lambda searched: searched[0]):
         withhold = f"Leave the file out with --withhold {digest}. " if digest else ""
+        if digest in records:
+            withhold = "All its versions are published, so record it again under another name. "
         if search.hidden and digest:
             lines.append(
                 f"{name} could not be searched for keys in full: {search.hidden[0]}. {withhold}"

@@ -5,7 +5,7 @@ Anyone can edit the index, so it can only stop a command. It never adds to a run
 
 import json
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 
 from provenance.common import limits
@@ -117,6 +117,18 @@ def refuse_without_decisions(session: Session, histories: list[History]) -> None
             f"A verdict shows that {some(runs)} was excluded, and the ledger has lost that. "
             f"Exclude it again, or {RESTORE}."
         )
+
+
+def refuse_without_runs(session: Session, groups: Sequence[str], found: Collection[str]) -> None:
+    """A group, or with none the store, must not pass for having lost its refused run."""
+    among = " WHERE group_name IN (SELECT value FROM json_each(?))"
+    query = "SELECT id, record FROM runs"
+    rows = session.index.peek(query + among, json.dumps(groups)) if groups else session.index.peek(query)
+    absent = {str(run_id): record for run_id, record in rows if run_id not in found}
+    # Read afresh, since a writer beside us may have added them. A garbled index names no record that is here.
+    ledger, held = Ledger(session.root), session.objects.digests() if absent else ()
+    if lost := [run for run, record in absent.items() if record in held and not ledger.entries(RUN + run)]:
+        raise UnavailableError(only_indexed(session, (f"a record of {run}" for run in lost)))
 
 
 def stray_records(session: Session, unnamed: Collection[str]) -> dict[str, Run]:

@@ -19,7 +19,7 @@ from provenance.verifier.verdict import Check
 from .batches import LargeObjects, every_run, these_runs
 from .graph import keep_graph
 from .last_checked import note_checks
-from .lost_entries import refuse_without_decisions
+from .lost_entries import refuse_without_decisions, refuse_without_runs
 from .origins import localise_fixes
 
 UNMET_IN_LEDGER = 20
@@ -226,6 +226,7 @@ def verify(
     if not kept:
         raise InputError(_ALL_EXCLUDED if skipped else _NO_RUNS)
     _record_contested(session, refusals)
+    refuse_without_runs(session, list(request.names), {*kept, *skipped})
     if not session.writable and not request.dry_run:
         warnings.append("The store is read-only, so the verdict is not recorded.")
     runs = [kept[run_id] for run_id in sorted(kept, key=order)]

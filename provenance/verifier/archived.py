@@ -109,6 +109,8 @@ def _read_files(archive: File) -> list[File]:
     role, inside = archive.role, archive.inspection.inside or {}
     if "" in inside or is_office_document(archive) or _is_one_model_file(tuple(inside)):
         return []
+    if list(inside) == [own := archive.name.rpartition("/")[2]]:  # pandas gives it the name of its tar.
+        inside = {re.sub(r"\.tar(?:\.\w+)?$", "", own): inside[own]}
     # They were not hashed one by one, so their places tell them apart.
     tree = {name: f"{archive.digest}/{name}" for name in as_snapshots(inside)}
     files = []

@@ -132,23 +132,17 @@ def _obstacles(history: History, run: Run, runs: list[Run], silent_change: str |
         mend = advice.reinstate(run)
         obstacles.append(Check("not_excluded", False, f"excluded: {history.excluded}", mend))
     if not history.is_whole:
-        obstacles.append(
-            Check(
-                "history_whole", False, "the ledger lacks earlier entries of this run", advice.pull_history()
-            )
-        )
+        mend = advice.pull_history()
+        obstacles.append(Check("history_whole", False, "the ledger lacks earlier entries of this run", mend))
     if len(runs) < len(history.current):
         mend = advice.repair_record()
         obstacles.append(Check("record_intact", False, "the run's record is missing or corrupt", mend))
-    if len(runs) > 1 and not _all_agree(runs):
-        numbers = [history.versions.index(entry) + 1 for entry in history.current]
-        first, second = (quote(f"{history.id}@{number}") for number in numbers[:2])
-        detail = f"it was declared in different ways; compare them with `prov diff {first} {second}`"
-        obstacles.append(Check("no_conflict", False, detail, amend))
+    if len(runs) > 1:
+        from provenance.model.merging import agree
+
+        if not all(agree(runs[0], other) for other in runs[1:]):
+            numbers = [history.versions.index(entry) + 1 for entry in history.current]
+            first, second = (quote(f"{history.id}@{number}") for number in numbers[:2])
+            detail = f"it was declared in different ways; compare them with `prov diff {first} {second}`"
+            obstacles.append(Check("no_conflict", False, detail, amend))
     return obstacles
-
-
-def _all_agree(runs: list[Run]) -> bool:
-    from provenance.model.merging import agree
-
-    return all(agree(runs[0], other) for other in runs[1:])

@@ -31,7 +31,10 @@ def decide_all(cases: Sequence[Case], evidence: Evidence) -> list[Verdict]:
 
 
 def _decide(case: Case, evidence: Evidence, scopes: "Scopes | None") -> Verdict:
-    run = case.run
+    if (run := case.run).id in evidence.logs:
+        from .recorded_logs import left_to_logs
+
+        case = left_to_logs(case, evidence)
     verdict = Verdict(run.id, run.group, case.policy_label, case.record, excluded=case.history.excluded)
     # 1. Nothing in the run's history stands against it.
     verdict.checks += case.obstacles

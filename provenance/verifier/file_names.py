@@ -52,7 +52,7 @@ _RSYNC_LETTERS = 6
 COMPRESSED = re.compile(r"\.(?:gz|zstd?|xz|bz2)$")
 MOVING = (".mp4", ".ogg", ".gif")
 _WEIGHTS = (".safetensors", ".gguf", ".onnx", ".pt", ".pth", ".ckpt")
-_OTHER_DATA = (*_WEIGHTS, ".pkl", ".ytdl")
+_OTHER_DATA = re.compile(rf"(?:{'|'.join(map(re.escape, _WEIGHTS))}|\.(?:pkl|ytdl|pb|data-\d+-of-\d+))$")
 _NOT_VIDEOS: tuple[str, ...] = (
     ".csv",
     ".tsv",
@@ -72,13 +72,13 @@ _SIDE_LOG = re.compile(r"(?:errors?|failures?|stderr)\.(?:nd)?jsonl?")
 STILL = (".webp", ".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm", ".tif", ".tiff")
 SETTINGS_OR_CODE = (".json", ".xml", ".yaml", ".yml", ".py")
 LAST_NUMBER = re.compile(r"(.*?)(?<!\d)(\d{1,6})((?:-[0-9a-f-]{36}-c\d+)?(?:\.[a-z]\w*)+)")
-# What a model's loader reads, besides the weights.
-LOADED = re.compile(
-    r"(?:.*config.*|.*tokenizer|vocab(?:ulary)?"
-    r"|special_tokens_map|added_tokens|modules|model_index|params)\.json"
+_TOKENIZER = re.compile(
+    r"(?:.*tokenizer|vocab(?:ulary)?|special_tokens_map|added_tokens)\.json"
     r"|(?:.*tokenizer|spiece|sentencepiece|spm)(?:\.bpe)?\.model(?:\.v\w+)?"
     r"|(?:vocab(?:ulary)?|merges)\.txt|.*\.(?:tiktoken|spm|jinja)"
 )
+# What a model's loader reads, besides the weights.
+LOADED = re.compile(rf"(?:.*config.*|modules|model_index|params)\.json|{_TOKENIZER.pattern}")
 # XGBoost and LightGBM save their models as text, and Spark as a table.
 TEXT_MODEL = re.compile(
     r"(?:.*[-_.])?(?:model|weights|booster|classifier|regressor|lgbm?|xgb|lightgbm|xgboost)(?:[-_]?(?:fold|seed|v)_?\d+)?"
@@ -119,7 +119,8 @@ def is_unfinished(role: str, name: str) -> bool:
 def may_hold_turns(path: str) -> bool:
     """False for the settings, code and pictures that lie beside a transcript or timeline."""
     name = COMPRESSED.sub("", posixpath.basename(path).lower())
-    is_paper = any(kind.fullmatch(name) for kind in (SETTINGS, BOILERPLATE, _RUN_FILES, PICTURE_OR_SOUND))
+    papers = SETTINGS, BOILERPLATE, _RUN_FILES, PICTURE_OR_SOUND, _TOKENIZER
+    is_paper = any(kind.fullmatch(name) for kind in papers)
     return not (is_paper or name.startswith(".") or name.endswith(_WEIGHTS) or ".hydra/" in path)
 
 
@@ -144,7 +145,7 @@ def may_hold_video(paths: Iterable[str]) -> bool:
     """Frames saved as pictures count. Unlike thumbnails, their names differ only in a number."""
     shown = [path.lower() for path in paths if not posixpath.basename(path).startswith(".")]
     series = Counter(re.sub(r"\d+", "0", path) for path in shown if path.endswith(STILL))
-    is_unknown = any(may_be_weights(path) and not path.endswith(_OTHER_DATA) for path in shown)
+    is_unknown = any(may_be_weights(path) and not _OTHER_DATA.search(path) for path in shown)
     return is_unknown or any(path.endswith(MOVING) for path in shown) or len(series) < series.total()
 
 

@@ -33,7 +33,7 @@ LEAVE_IT_OUT = " (if that is meant, leave the list out with --exclude)"
 
 
 def is_playlist(file: File) -> bool:
-    return file.name.endswith((".m3u8", ".mpd", ".ffconcat"))
+    return file.name.endswith((".m3u8", ".mpd", ".ffconcat")) or file.inspection.hint == "segment_list"
 
 
 def listed_by(listing: File) -> dict[str, Listed]:

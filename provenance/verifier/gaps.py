@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from provenance.common.names import some
 from provenance.store import is_digest
 
+from .checkpoint_states import lost_checkpoints
 from .file_names import LAST_NUMBER, is_data
 from .files import File
 from .folder_lists import LEAVE_IT_OUT, changed_files, listed_and_absent, too_short
@@ -20,20 +21,20 @@ _SHARD = re.compile(
     r".*-\d{5}\.(?:safetensors|bin)"
 )
 _COUNTED_ELSEWHERE = re.compile(r"\d[-_]?of[-_]?\d|^rank\d")
+_OF_MODELS = ("openvino", "ollama", "checkpoint_state")
 
 
 def folder_gaps(files: list[File]) -> Iterator[Lack]:
     held = [file for file in files if file.tree and is_data(file.role, file.name)]
     if listings := [file for file in files if file.inspection.lists]:
-        in_folders = [
-            file for file in listings if file.tree and file.inspection.hint not in ("openvino", "ollama")
-        ]
+        in_folders = [file for file in listings if file.tree and file.inspection.hint not in _OF_MODELS]
         yield from _lost_layers(listings)
         yield from listed_and_absent(in_folders, files)
         yield from too_short(listings, files)
         for listing in in_folders:
             yield from open_ends(listing)
             yield from changed_files(listing, files)
+    yield from lost_checkpoints(files)
     yield from _skipped(held)
 
 

@@ -23,6 +23,7 @@ _SHARD_INDEX = re.compile(
     r"(?:\.(?:safetensors|bin|h5|msgpack|pt)\.index(?:\.\w+)?"
     r"|weights_manifest|\.weights|(?:^|/)(?:model|ndarray-cache|tensor-cache))\.json$"
 )
+_DESCRIPTIONS = ("config.json", "model_index.json", "modules.json", "_METADATA")
 PACKED_NAME = re.compile(
     r"\.(?:t?gz|t?zstd?|lzma|lz4|joblib|pkl|pickle|gif|apng|webp|og[gv])$", re.IGNORECASE
 )
@@ -61,7 +62,7 @@ def is_shard_index(name: str) -> bool:
 
 
 def describes_a_model(name: str) -> bool:
-    return is_shard_index(name) or name.endswith(("config.json", "model_index.json", "modules.json"))
+    return is_shard_index(name) or name.endswith(_DESCRIPTIONS)
 
 
 def is_named_json(name: str | None) -> bool:

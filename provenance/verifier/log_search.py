@@ -248,10 +248,13 @@ class _Search:
         # What was purged is judged as the run's own file. A copy in an archive is still there to be read.
         evidence = read_bindings(self._source, MemoryLedger(()), [case])
         samples = [b.expected for b in run.bindings.values() if b.role.startswith(f"{format.lines_role}_")]
-        inspected = evidence.inspections.get(digest)
-        is_summary = samples and not any(samples) and not (inspected and inspected.facts.get("has_samples"))
-        if is_summary and self._own.is_loose(name) and not self._is_misbound(name):
-            return replace(found, not_judged="its per-sample records are not bound under their own names")
+        facts = evidence.inspections[digest].facts if digest in evidence.inspections else {}
+        if "fork" in facts:
+            why = f"it is of {facts['fork']}, whose samples prov cannot count"
+        elif samples and not any(samples) and "has_samples" not in facts and self._own.is_loose(name):
+            why = "its per-sample records are not bound under their own names"
+        if why and not self._is_misbound(name):
+            return replace(found, not_judged=why)
         return replace(found, case=case, evidence=evidence)
 
     @cached_property

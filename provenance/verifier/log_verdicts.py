@@ -16,6 +16,7 @@ from .evidence import Evidence, FoundLog
 from .format_scores import claim_checks, not_confirmed, with_borrowed_caveats
 from .kinds import sort_of
 from .policy import of_format
+from .recorded_logs import NO_OUTPUT, earlier_attempt, is_no_output
 from .run_files import NEVER_A_LOG
 from .scoring import named_numbers
 from .verdict import Check, Verdict
@@ -71,6 +72,9 @@ def judge_logs(
             if named := _named_by(log.case):
                 names[named].append(log.place)
             caveats = _other_model(case, log.case)
+            if is_no_output(log, case, evidence):
+                verdict.checks += earlier_attempt(log, case)
+                caveats.append(NO_OUTPUT)
             if attempts := sum(log.place in places for places in retries.values()):
                 caveats.append(f"retried after {counted(attempts, 'failed attempt')}")
             own.scores = [replace(score, caveats=(*score.caveats, *caveats)) for score in own.scores]

@@ -237,3 +237,8 @@ def test_a_newer_shape_of_key_is_masked_except_by_version_1():
 def test_an_image_and_its_tag_are_no_login():
     image = f"docker://python:3.12@sha256:{'ab' * 32}"
     assert mask(image, "image") == image
+
+
+def test_pythons_own_flag_takes_no_login():
+    assert mask_command(["python3", "-u", "bench.main:run"])[2] == "bench.main:run"
+    assert mask_command(["python3", "-u", "get.py", "-u", "me:synthetic"])[4] == "***"

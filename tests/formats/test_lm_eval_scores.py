@@ -666,3 +666,12 @@ def test_a_claim_under_the_harnesss_own_key_must_fit_the_count(prov):
     LmEval(filters=["none"]).write()
     prov("ingest", "--run", "r", "logs=out", "--claim", 'scores={"quiz": {"exact_match,none": 0.9}}')
     assert prov.faults("r") == {"claims_equal_recount": "failed"}
+
+
+def test_a_label_that_numpy_left_as_text_is_the_number():
+    results = returned_in_python()
+    results["results"]["quiz"] = {"alias": "quiz", "f1,strict": 0.8, "f1,loose": 0.8}
+    results["configs"]["quiz"]["metric_list"] = [{"metric": "f1", "aggregation": "f1"}]
+    for row in results["samples"]["quiz"]:
+        row["f1"] = [int(row.pop("exact_match")), str(1 - row["doc_id"] % 2)]
+    assert facts_of(results)["lm_eval_results"]["own_faults"] == []

@@ -134,7 +134,9 @@ def runs_with_a_history(bench):
     bench("exclude", "amended", "--reason", "By mistake.")
     bench("exclude", "amended", "--undo", "--reason", "It was a mistake.")
     bench("exclude", "crashed", "--reason", "It never started.", *misc)
-    bench("run", "failed", "--input", "script=tools/run.sh", *misc, "--", "false", code=1)
+    bench(
+        "run", "failed", "--input", "script=tools/run.sh", "--exclude", "*.log", *misc, "--", "false", code=1
+    )
 
     # The manifest's file has other line endings at first, and its repository has lost a blob.
     pinned = commit("shallow", {"lost.txt": "synthetic, lost"})

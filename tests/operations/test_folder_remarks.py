@@ -172,3 +172,11 @@ def test_a_changed_blob_is_flagged_where_a_manifest_binds_the_file(prov, steps):
     for step in steps:
         prov("ingest", *step.replace("data", str(folder)).split())
     assert f"data: weights.dat does not hash to {sha(WEIGHTS)}" in prov("verify", "r").stdout
+
+
+@pytest.mark.parametrize("pattern", ["code/private", "./code/private/", "/private"])
+def test_a_pattern_that_was_typed_as_a_path_is_told_of(prov, pattern):
+    write("code/run.py", "print()"), write("code/private/answers.txt", "synthetic")
+    said = prov("ingest", "--run", "r", "harness=code", "--exclude", pattern).stderr
+    assert "did not leave out code/private, which is stored" in said and "folder: --exclude private" in said
+    assert "did not" not in prov("ingest", "--run", "s", "harness=code", "--exclude", "./private").stderr

@@ -60,3 +60,11 @@ def test_a_file_that_cannot_be_searched_stops_a_release_until_it_is_allowed(prov
 def test_a_crashed_runs_cut_transcript_can_be_disclosed(prov):
     prov("ingest", "--run", "r", f"transcript={write('t.gz', gzip.compress(b'synthetic')[:-4])}")
     assert "t.gz was not searched for keys in full" in prov(*RELEASE, "--disclose", "r").stderr
+
+
+@pytest.mark.parametrize("command", [("report", "own"), ("release", "create", "v", "own", "--key", "k.key")])
+def test_a_key_in_a_record_stops_a_report_and_a_release(prov, command):
+    key = sha(b"synthetic")[:40]
+    prov("run", "own", "--output", "result=out", "--", "sh", "-c", f"echo wandb login {key} | wc -l > out")
+    said = prov.error(*command, "-o", "v", code=1)
+    assert "The record of own holds what looks like a key" in said and "--withhold" not in said

@@ -350,3 +350,17 @@ def test_reading_for_decisions_keeps_the_record_that_an_index_of_0_1_0_knows(pro
         index.executemany("DELETE FROM read_for_decisions WHERE name = ?", left)
     prov("ingest", "--run", "other", "data=data.bin")
     assert "a record of r, which" in prov("fsck", code=1).stderr
+
+
+@pytest.mark.parametrize(
+    "command",
+    [("verify", "--all"), ("verify", "h"), ("release", "create", "v", "h", "--key", "k.key", "-o", "v")],
+)
+def test_a_group_does_not_pass_for_having_lost_its_refused_run(prov, command):
+    prov("keygen", "k")
+    prov("ingest", "--run", "sound", f"spec={write('s.txt', 'synthetic')}", "--group", "h")
+    prov("run", "crashed", "--group", "h", "--output", "result=none", "--", "false", code=1)
+    for top in ("ledger", "mirror"):
+        shutil.rmtree(folder_of(prov, "run/crashed", top))
+    assert "of crashed, which the ledger has lost" in prov.error(*command, code=3)
+    assert prov.faults("sound") == {}

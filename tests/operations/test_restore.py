@@ -206,3 +206,9 @@ def test_a_patch_may_remove_a_submodule_and_turn_a_folder_into_a_link(prov):
     prov("restore", "r", "out")
     assert sorted(os.listdir("out/repo")) == ["harness.py", "moved", "sub"]
     assert os.readlink("out/repo/sub") == "moved" and Path("out/repo/sub/a.txt").read_text() == "a"
+
+
+def test_a_rerun_leaves_out_what_the_original_did(prov):
+    command = ("sh", "-c", "mkdir -p out; echo 1 > out/a.txt; echo $$ > out/debug.log")
+    prov("run", "first", "--output", "results=out", "--exclude", "*.log", "--", *command)
+    assert "different" not in prov("rerun", "first", "--as", "second", "--yes").output

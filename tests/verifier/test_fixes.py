@@ -317,7 +317,8 @@ def log_in_place_of_the_model(prov):
 @scenario("log_verdicts._advise_declaring: declare_by_log", "required_roles")
 def recorded_under_its_harnesss_policy(prov):
     log = write_log(inspect_log(), "eval", "made/log")
-    prov("policy", "use", "inspect", "--group", "g")
+    policy = 'name = "p"\nextends = "inspect"\n[[rule]]\nname = "once"\nexpect = "claims.epochs > 0"'
+    prov("policy", "use", write("p.toml", policy), "--group", "g")
     prov("run", "r", "--group", "g", "--output", "logs=out", "--", "cp", "-r", log.parent, "out")
     return {"LOG": "out"}
 
@@ -333,6 +334,14 @@ def log_of_another_attempt(prov):
     log = write_log(inspect_log(), "eval")
     prov("run", "r", "--output", "result=out.txt", "--", "touch", "out.txt")
     prov("ingest", log, "--id", "r")
+    return {"FOLDER": "logs", "OPTIONS": [], "COMMAND": ["install", "-D", log, "logs/a.eval"]}
+
+
+@scenario("recorded_logs.earlier_attempt: run_again_with_logs", "log_is_an_output")
+def log_of_an_earlier_attempt(prov):
+    log = write_log(inspect_log(), "eval")
+    prov("run", "r", "--output", "result=out.txt", "--", "touch", "out.txt")
+    prov("ingest", "--run", "r", f"transcript={log}")
     return {"FOLDER": "logs", "OPTIONS": [], "COMMAND": ["install", "-D", log, "logs/a.eval"]}
 
 

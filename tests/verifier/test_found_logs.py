@@ -264,7 +264,7 @@ def test_an_input_is_not_judged_and_a_later_binding_is(prov):
     record(prov, "--input", f"attempt={write_log(FAILED, 'eval')}")
     assert prov.faults("r") == {}
     prov("ingest", "--run", "r", f"more={write_log(FAILED, 'json')}")
-    assert prov.faults("r") == {"log_is_finished": "failed"}
+    assert prov.faults("r") == {"log_is_finished": "failed", "log_is_an_output": "failed"}
 
 
 @pytest.mark.parametrize("summary", [lambda: LmEval().write(), lambda: f"{harbor_job()}/result.json"])
@@ -1005,3 +1005,35 @@ def test_a_log_is_no_model_whatever_else_it_is_bound_as(prov, role, other):
     prov("ingest", "--run", "r", f"{role}={log}", *[f"transcript={log}"] * (other == "transcript"))
     failed = [check["detail"] for check in prov.verdict("r")["checks"] if not check["passed"]]
     assert failed == [f"{role} is a harness's log, not a model"]
+
+
+@pytest.mark.parametrize(("make", "score", "rule"), LOGS)
+@pytest.mark.parametrize("is_false", [False, True])
+def test_a_recorded_log_meets_its_harnesss_policy_with_no_second_command(prov, make, score, rule, is_false):
+    make(is_false)
+    record(prov)
+    name = {inspect_eval: "inspect", inspect_json: "inspect"}.get(make, make.__name__.replace("_", "-"))
+    policy = write("p.toml", f'name = "p"\nextends = "{name}"\nrequire = ["spec"]')
+    assert (faults := prov.faults("r", "--policy", name)) == prov.faults("r")
+    assert rule in faults if is_false else not faults
+    assert "required_roles" in prov.faults("r", "--policy", policy)
+    assert "required_roles" in prov.faults("r", "--policy", "helm" if name != "helm" else "inspect")
+
+
+def test_a_later_log_that_is_no_output_says_so(prov):
+    prov("run", "r", "--output", "result=out.txt", "--", "touch", "out.txt")
+    log = changed(inspect_log(), "eval.created", "2999-01-01T00:00:00+00:00")
+    prov("ingest", "--run", "r", f"logs={write_log(log, 'eval')}")
+    verdict = prov.verdict("r")
+    assert verdict["qualified"]
+    assert "its log is not among the outputs of the recorded command" in headline(verdict)["caveats"]
+
+
+def test_the_results_of_lmms_eval_are_named_and_not_judged(prov):
+    logs = LmEval()
+    logs.results["configs"]["quiz"]["doc_to_visual"] = "image"
+    write("made/1_results.json", logs.results)
+    record(prov)
+    verdict = prov.verdict("r")
+    assert verdict["qualified"] and not verdict["scores"]
+    assert any("not judged, since it is of lmms-eval" in note for note in verdict["notes"])

@@ -318,3 +318,57 @@ def test_weights_that_are_smaller_than_their_index_states_may_be_one_shard(prov)
     index = {"metadata": {"total_size": 10**6}, "weight_map": {"w": "pytorch_model-00001-of-00002.bin"}}
     folder = {"pytorch_model.bin": written("zipped.pt"), "pytorch_model.bin.index.json": index}
     assert any("may be one renamed shard" in note for note in notes(judged(prov, "r", folder)))
+
+
+def test_the_latest_step_of_a_tensorflow_checkpoint_must_be_there(prov):
+    step = {"ckpt-1.index": noise(99), "ckpt-1.data-00000-of-00001": noise(99, "data")}
+
+    def naming(run, latest):
+        return judged(prov, run, step | {"checkpoint": f'model_checkpoint_path: "/train/{latest}"\n'})
+
+    assert not any("lacks" in note for note in notes(naming("whole", "ckpt-1")))
+    assert any("lacks model.ckpt" in note for note in notes(naming("renamed", "model.ckpt")))
+    lost = gap(naming("lost", "ckpt-2"))
+    assert lost == f"model lacks ckpt-2, which checkpoint names as the latest{IF_MEANT}"
+
+
+@pytest.mark.parametrize("lost", ["none", "b.kernel/", "b.kernel/0.0"])
+def test_each_array_that_orbax_lists_must_be_there(prov, lost):
+    leaves = {
+        name: {
+            "key_metadata": [{"key": name}, {"key": "kernel"}],
+            "value_metadata": {"value_type": "jax.Array"},
+        }
+        for name in "ab"
+    }
+    metadata = {"tree_metadata": leaves, "use_ocdbt": False, "store_array_data_equal_to_fill_value": True}
+    files = {f"{name}.kernel/{part}": noise(99, name + part) for name in "ab" for part in (".zarray", "0.0")}
+    verdict = judged(prov, "r", without(files, lost) | {"_METADATA": metadata})
+    if lost == "none":
+        assert verdict["qualified"]
+    else:
+        assert gap(verdict) == "model lacks arrays that _METADATA lists: b.kernel"
+
+
+def test_the_last_segment_that_ffmpegs_table_lists_must_be_there(prov):
+    files = {
+        "l.csv": "s0.webm,0.000000,2.000000\ns1.webm,2.000000,4.000000\n",
+        "s0.webm": written("video.webm"),
+    }
+    assert gap(judged(prov, "r", files, role="video")) == "video lacks s1.webm, which l.csv lists"
+    assert judged(prov, "s", files | {"s1.webm": written("video.webm")}, role="video")["qualified"]
+
+
+@pytest.mark.parametrize(
+    ("role", "name"),
+    [("transcript", "merges.txt"), ("transcript", "spiece.model"), ("video", "v.data-00000-of-00001")],
+)
+def test_a_part_of_a_model_is_no_transcript_or_video(prov, role, name):
+    verdict = judged(prov, "r", CONFIG | {name: noise(99)}, role=role)
+    assert check(verdict, f"{role}_is_whole")["detail"].startswith(f"{role} is a folder with no {role}")
+
+
+def test_the_one_file_in_a_tar_may_have_the_tars_name(prov):
+    packed = write("t.jsonl.tar", tar_bytes({"t.jsonl.tar": b'{"a": 1}\n{"a": 2}\n'}))
+    prov("ingest", "--run", "r", f"transcript={packed}")
+    assert prov.faults("r") == {}

@@ -15,6 +15,9 @@ def facts_of(document: Any) -> dict[str, Any]:
     if not is_results(document):
         return {}
     results = Results(document).facts()
+    tasks = members(document.get("configs")).values()
+    if "lm_eval_version" not in document and any("doc_to_visual" in members(task) for task in tasks):
+        return {"lm_eval_results": results, "fork": "lmms-eval"}
     # The command line takes the samples out, and then works out the task hashes.
     held = members(document.get("samples")) if not document.get("task_hashes") else {}
     if not (rows := {mask(task): _recount(listed) for task, listed in held.items() if items(listed)}):

@@ -40,7 +40,15 @@ from .fetching import Fetcher
 from .forewarning import forewarnings
 from .observing import Sighting, late_arrivals, observations
 from .options import ManifestOptions as ManifestOptions
-from .remarks import entries_for, executables, hub_origins, picked_files, remarks_on, warnings_of
+from .remarks import (
+    entries_for,
+    executables,
+    hub_origins,
+    misplaced_patterns,
+    picked_files,
+    remarks_on,
+    warnings_of,
+)
 
 
 @dataclass
@@ -80,7 +88,7 @@ class Transaction:
     ) -> Ingestion:
         session, batch, report = self.session, self.intake.batch, self.report
         remarks = list(remarks_on(self.intake, self.selection.exclude))
-        report.warnings += warnings_of(remarks)
+        report.warnings += [*warnings_of(remarks), *misplaced_patterns(self.intake, self.selection.exclude)]
         with session.ledger.turn() if session and not report.dry_run else nullcontext():
             ledger = session.ledger if session else MemoryLedger(())
             if session and (earlier := self.intake.earlier_digests()):

@@ -3,7 +3,9 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
+from shlex import quote
 from typing import NamedTuple
 
 from provenance.common.names import some
@@ -72,6 +74,20 @@ def warnings_of(remarks: Sequence[Remark]) -> list[str]:
         cause = text.partition(_DIFFERS)[2] or path + text
         said.setdefault(cause, f"{os.path.basename(path)}: {text}")
     return list(said.values())
+
+
+def misplaced_patterns(intake: Intake, patterns: tuple[str, ...]) -> Iterator[str]:
+    """For a pattern that was typed as a path from here, or from the root, and so left its files in."""
+    for pattern in (pattern for pattern in patterns if "/" in pattern.rstrip("/")):
+        for path, folder in intake.folders.items():
+            for meant in {os.path.relpath(pattern, path), pattern.strip("/")}:
+                if any(
+                    fnmatchcase(name, meant) or fnmatchcase(name, f"{meant}/*") for name in folder.members
+                ):
+                    yield (
+                        f"--exclude {pattern} did not leave out {os.path.basename(path)}/{meant}, which is "
+                        f"stored. A pattern starts inside the folder: --exclude {quote(meant)}"
+                    )
 
 
 def _as_typed(patterns: tuple[str, ...]) -> str:

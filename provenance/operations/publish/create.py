@@ -20,6 +20,7 @@ from provenance.model.entries import Pinned, read
 from provenance.model.exchange import entries_about
 from provenance.model.history import GROUP, RELEASE, RUN
 from provenance.model.lookup import select
+from provenance.operations.lost_entries import refuse_without_runs
 from provenance.operations.references import explain_references
 from provenance.operations.verify import examine, record_verdicts
 from provenance.page.model import Page
@@ -140,6 +141,7 @@ def _create(
     )
     if not histories:
         raise InputError("Name the runs or groups to release.")
+    refuse_without_runs(session, [*request.runs, *request.disclose], {history.id for history in histories})
     cases, evidence = examine(session, histories, request.policy, resolver)
     verdicts = decide_all(cases, evidence)
     record_verdicts(session, cases, verdicts)

@@ -12,7 +12,7 @@ from provenance.common import limits
 from provenance.common.names import some
 from provenance.formats.reading import Declaration, is_tried_in_folder
 from provenance.formats.registry import format_named
-from provenance.model.entries import details_of, read
+from provenance.model.entries import Described, details_of, of_kind, read
 from provenance.model.records import Manifest
 from provenance.operations.key_check import AllowedKeys, refuse_keys
 from provenance.release.declared import read_again
@@ -55,12 +55,12 @@ def refuse_leaks(
     allowed = AllowedKeys(choice.allow_keys)
     policies = {case.policy for case in cases}.union(other_policies)
     published = {m: found for m, found in manifests.items() if m.digest in included}
-    read = {manifest.digest for manifest in published}
+    known = {manifest.digest for manifest in published}
     # A harness log holds its keys whether or not it was ever read as a manifest.
     unread = {
         digest: name
         for digest, name in _names(cases, evidence)
-        if digest in included and digest not in read
+        if digest in included and digest not in known
         if name.endswith((".json", ".eval")) or evidence.readings[digest].size <= _ANY_NAME_BYTES
     }
     openings = source.scan(
@@ -97,8 +97,12 @@ def refuse_leaks(
             )
     names = {manifest.digest: manifest.name for manifest in manifests} | dict(_names(cases, evidence))
     names |= dict.fromkeys(patches(cases), "A patch of uncommitted changes")
+    # A record cannot be withheld, and a report shows it without holding it.
+    records = {v.record: f"The record of {case.run.id}" for case in cases for v in case.history.versions}
+    records |= {e.prose: f"The description of {e.about}" for e in of_kind(Described, map(read, entries))}
     files = {digest: names.get(digest, f"The object {digest[:12]}") for digest in included}
-    return refuse_keys(source, files, allowed, _histories_and_policies(policies, entries))
+    texts = _histories_and_policies(policies, entries)
+    return refuse_keys(source, files | records, allowed, texts, records.keys())
 
 
 def _histories_and_policies(policies: set[Policy], entries: list[Entry]) -> dict[str, bytes]:

@@ -116,6 +116,8 @@ class Recording:
         moved = [_without_local_paths(argument, self._folder) for argument in self._layout.pop("command", [])]
         if moved and moved != self._command:
             self._layout["command"] = moved
+        if selection.exclude:
+            self._layout["exclude"] = [glob for glob in selection.exclude if not os.path.isabs(glob)]
         self._restored: list[Binding] = []
         self._claim_sources = checked_sources(claims_from or {}, run.claims, [*self._inputs, *self._outputs])
 

@@ -171,14 +171,16 @@ def _record(
         inputs,
         outputs,
         {},
-        Selection(),
+        Selection(tuple(layout.get("exclude", ()))),
         None,
         claims_from={key: at for key, at in run.claims_from.items() if at.partition(":")[0] in paths},
         server=request.server,
         folder=working,
     )
+    # Its command is as the layout has it already.
+    (own := layout.copy()).pop("command", None)
     recording.repeat(
-        {"folder": layout["folder"], "paths": layout["paths"], "folders": layout["folders"]},
+        own,
         [*commits, *(run.bindings[b.patch] for b in commits if b.patch and b.patch in run.bindings)],
     )
     environment = {
