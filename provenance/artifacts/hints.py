@@ -136,7 +136,9 @@ def _ollama_layers(stream: Stream) -> tuple[Listed, ...]:
 
 def _segments(stream: Stream) -> tuple[Listed, ...]:
     rows = stream.peek(_PROLOG_BYTES).decode(errors="replace").split("\n")[:-1]
-    return tuple(Listed(row.partition(",")[0]) for row in rows if "," in row)
+    # A table of events in videos begins at 0 again.
+    is_one_stream = sum(",0.000000," in row for row in rows) == 1
+    return tuple(Listed(row.partition(",")[0]) for row in rows if "," in row and is_one_stream)
 
 
 def _follow_xgboost(stream: Stream) -> None:

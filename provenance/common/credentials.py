@@ -7,6 +7,7 @@ records of version-1 readers were made that way, so what it masks must never cha
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, Literal
 
 from .names import words
@@ -261,8 +262,8 @@ def mask(value: Any, name: str = "", *, by_name: bool = False) -> Any:
 
 def mask_command(command: Sequence[str], *, by_name: bool = False) -> list[str]:
     # Python's own `-u` takes no value, and `module:function` may follow it.
-    flags = [word for word in command if word in ("-u", "--user")]
-    is_python = flags == ["-u"] and re.search(r"(?:^|[ /])python[\d.]* -u ", " ".join(command))
+    programs = [program for program, flag in pairwise(["", *command]) if flag in ("-u", "--user")]
+    is_python = len(programs) == 1 and re.fullmatch(r"(?:\S*/)?python[\d.]*", programs[0])
 
     def shown(before: str, argument: str) -> str:
         is_value = before.startswith("-") and "=" not in before and not argument.startswith("--")

@@ -1,6 +1,7 @@
 """Applying a policy's rules to one run."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from provenance.common.names import some
 from provenance.model.records import Run
@@ -13,7 +14,7 @@ from .confirming import Confirmation
 from .each import judge_records, roles_of
 from .evidence import Evidence
 from .expressions import Reads, Rule
-from .format_scores import claim_checks
+from .format_scores import claim_checks, not_confirmed
 from .policy_scores import add_named, basis, of_figure
 from .reads import reads
 from .scoring import FromPolicy, is_score, named_numbers
@@ -52,7 +53,11 @@ def _rival_claims(run: Run, found: FromPolicy) -> list[Check]:
     counted += (score for score in found.scores if score.confirmed)
     names = {score.name for score in counted}
     stated = (claim for claim in claims if is_score(claim[1]) and claim[1] not in is_counted)
-    return claim_checks(run, [claim for claim in stated if claim[0] in names], counted)
+    # The policy's own number may be the percentage.
+    shares = [
+        replace(s, value=s.value / 100) for s in counted if isinstance(s.value, int | float) and s.value > 1
+    ]
+    return claim_checks(run, not_confirmed([claim for claim in stated if claim[0] in names], shares), counted)
 
 
 def _passes(rule: Rule, case: Case, evidence: Evidence, scope: Scope, verdict: Verdict) -> bool:

@@ -124,6 +124,8 @@ class RunFiles:
                 return _MATERIAL
             if role in self._roles_with_code and _CODE_ROLES.intersection(role.split("_")[-1:]):
                 return _CODE
+        elif role in ("baseline", "previous"):
+            return _MATERIAL
         has_code = role in self._roles_with_code if role in self._folder_roles else self._roles_with_code
         folders = name.split("/")[role in self._folder_roles : -1]
         return "it is a test fixture" if has_code and _FIXTURE_FOLDERS.intersection(folders) else None

@@ -75,7 +75,7 @@ def _filters_of_means(part: Node) -> frozenset[Node]:
     sizes = [call.children[1] for call in calls if call.value == "_/_"]
     sizes += (call for call in calls if call.value == "_*_" and _has(call, "variable", "claims"))
     means = [call for call in calls if call.value == "mean"]
-    means += (size for size in sizes if not _has(size, "call", "_-_"))
+    means += (factor for size in sizes for factor in _factors(size))
     within = frozenset[Node]().union(*map(_nodes, means))
     # `cel.bind` may have given the list a name. The innermost comes first, as it may use another.
     for loop in sorted((node for node in _nodes(part) if node.kind == "loop"), key=lambda n: len(_nodes(n))):
@@ -85,6 +85,15 @@ def _filters_of_means(part: Node) -> frozenset[Node]:
     return frozenset(
         loop for loop, step in steps if step.value == "_?_:_" and _asks_if_sound(step.children[0])
     )
+
+
+def _factors(node: Node) -> Iterator[Node]:
+    """Sizes that are added or subtracted say nothing of what is left out."""
+    if node.kind == "variable" or (node.kind, node.value) == ("call", "size"):
+        yield node
+    elif node.kind == "call" and node.value in ("double", "dyn", "_*_", "math.@max"):
+        for child in node.children:
+            yield from _factors(child)
 
 
 def _has(node: Node, kind: str, value: str) -> bool:

@@ -242,3 +242,4 @@ def test_an_image_and_its_tag_are_no_login():
 def test_pythons_own_flag_takes_no_login():
     assert mask_command(["python3", "-u", "bench.main:run"])[2] == "bench.main:run"
     assert mask_command(["python3", "-u", "get.py", "-u", "me:synthetic"])[4] == "***"
+    assert mask_command(["launch", "-u", "me:synthetic", "--exec", "python -u a.py"])[2] == "***"

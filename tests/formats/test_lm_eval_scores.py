@@ -638,6 +638,8 @@ def returned_in_python():
         ("results.quiz.exact_match,loose", None, "is contradicted by the samples, which give 0.75"),
         ("samples.quiz.0.doc_id", 1, "quiz does not have one sample for each of its 4 documents"),
         ("n-samples.quiz.effective", 5, "quiz does not have one sample for each of its 5 documents"),
+        ("n-samples.quiz", {"original": 3, "effective": 3}, "one sample for each of its 3 documents"),
+        ("samples.quiz.1", {"doc_id": 1, "filter": "strict"}, "have no mark for exact_match,strict"),
     ],
 )
 def test_results_that_hold_their_samples_are_recounted(prov, how, place, value, fault):

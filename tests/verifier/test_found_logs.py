@@ -1037,3 +1037,11 @@ def test_the_results_of_lmms_eval_are_named_and_not_judged(prov):
     verdict = prov.verdict("r")
     assert verdict["qualified"] and not verdict["scores"]
     assert any("not judged, since it is of lmms-eval" in note for note in verdict["notes"])
+
+
+def test_an_older_log_may_be_bound_as_a_baseline_and_gives_no_score(prov):
+    prov("run", "r", "--output", "result=out.txt", "--", "touch", "out.txt")
+    prov("ingest", "--run", "r", f"baseline={write_log(inspect_log(), 'eval')}")
+    prov("ingest", "--run", "r", f"transcript={write('t.txt', 'Synthetic talk')}")
+    verdict = prov.verdict("r")
+    assert verdict["qualified"] and not verdict["scores"]

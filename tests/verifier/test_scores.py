@@ -434,6 +434,11 @@ def test_the_mean_of_the_scores_in_a_harnesss_results_is_only_read(prov):
         ),
         ("T.fields.mark.sum / double(size(D.rows) - size(D.rows.filter(r, r.error != null)))", None),
         ("mean(D.rows.filter(r, r.error != 'timeout').map(r, r.mark))", "its filter leaves out 1 of 3 items"),
+        (
+            "T.fields.mark.sum / double(size(D.rows.filter(r, r.error == null))"
+            " + size(D.rows.filter(r, r.error == 'wrong')))",
+            None,
+        ),
         ("mean(D.rows.map(r, has(r.mark), r.mark))", "its filter leaves out 1 of 3 items"),
         (
             "cel.bind(ok, D.rows.filter(r, r.error == null), cel.bind(m, ok.map(r, r.mark), mean(m)))",
@@ -504,3 +509,9 @@ def test_a_claim_times_the_size_of_what_a_filter_kept_says_so():
     expect = f"near(claims.score * double(size({kept})), sum({kept}.map(r, r.mark)), 1e-9)"
     (score,) = verdict_on({"score": 0.5}, rule(expect, 'confirms = ["score"]'), files=files).scores
     assert (score.confirmed, score.caveats) == (True, ("its filter leaves out 1 of 3 items",))
+
+
+@pytest.mark.parametrize(("claim", "qualifies"), [(0.5, True), (50, True), (0.9, False)])
+def test_a_policys_count_may_be_the_percentage(claim, qualifies):
+    policy = f'[[score]]\nname = "acc"\nvalue = "100.0 * {RECOUNT}"'
+    assert verdict_on({"acc": claim}, policy).qualified == qualifies

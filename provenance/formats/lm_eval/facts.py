@@ -10,6 +10,8 @@ from .results import Results
 from .samples import Recount
 from .scores import CONTRADICTED, scores
 
+_FOR_EVERY_ROW = ("acc", "acc_norm", "acc_bytes", "acc_mutual_info", "exact_match", "f1")
+
 
 def facts_of(document: Any) -> dict[str, Any]:
     if not is_results(document):
@@ -37,13 +39,18 @@ def _recount(rows: list[Any]) -> dict[str, Any] | None:
 
 
 def _lack(task: dict[str, Any], results: dict[str, Any]) -> str | None:
-    name = task["name"]
+    """As the policy asks of a samples file, but for its hashes."""
+    name, claims = task["name"], results["claims"]
     if not (rows := results["own_rows"].get(name)):
         return f"{name} has no samples that can be counted"
-    stated = max(as_count(results["claims"]["samples"].get(name)) or 0, task["limited_to"])
-    is_even = [*rows["filters"].values()] == [rows["documents"]] * len(task["filters"])
-    # Some versions count the whole dataset where documents were picked.
-    is_short = task["picked_from"] <= rows["documents"] < stated
-    if rows["repeated"] or rows["malformed"] or not is_even or is_short:
+    stated, held = task["limited_to"] or as_count(claims["samples"].get(name)) or 0, rows["documents"]
+    # Some versions count the whole dataset where documents were picked, and others only those with a mark.
+    is_by_marks = task["counts_marks"] and stated < held <= (as_count(claims["dataset_sizes"][name]) or 0)
+    has_fewer_marks = not task["limited_to"] and (task["is_unmarked"] or stated in rows["partial"].values())
+    is_as_stated = held == stated or held < task["picked_from"] or (is_by_marks and has_fewer_marks)
+    is_even = [*rows["filters"].values()] == [held] * len(task["filters"])
+    if rows["repeated"] or rows["malformed"] or not (is_even and is_as_stated):
         return f"{name} does not have one sample for each of its {stated:,} documents and each filter"
+    if partial := [key for key in rows["partial"] if key.partition(",")[0] in _FOR_EVERY_ROW]:
+        return f"some samples of {name} have no mark for {partial[0]}"
     return f"{name} has marks and no score" if task["is_unmarked"] and rows["has_marks"] else None
