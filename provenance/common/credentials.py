@@ -267,7 +267,9 @@ def mask_command(command: Sequence[str], *, by_name: bool = False) -> list[str]:
 
     def shown(before: str, argument: str) -> str:
         is_value = before.startswith("-") and "=" not in before and not argument.startswith("--")
-        is_login = before in ("-u", "--user") and _LOGIN.match(argument) and (by_name or not is_python)
+        is_login = before in ("-u", "--user") and bool(_LOGIN.match(argument))
+        # `date -u` takes a format.
+        is_login = is_login and (by_name or not (is_python or argument.startswith("+%")))
         if is_value and (is_login or _is_secret(before, argument, typed=True, by_name=by_name)):
             return MASK
         # Here the argument's end is the value's, whatever spaces and commas it holds.

@@ -33,7 +33,7 @@ _NAMES = (
     rb"key(?:(?<=api.key)|(?<=apikey))(?:s|_(?!hash|sha|id|uuid|digest|fingerprint)[a-z0-9]{1,12})?",
     rb"key(?:(?<=ai_key)|(?<=azure_key)|(?<=access_key)|(?<=accesskey)|(?<=secret_key)|(?<=subscription-key)"
     rb"|(?<=mistral_key)|(?<=cohere_key)|(?<=fal_key)|(?<=together_key)|(?<=wandb_key)|(?<=voyage_key)"
-    rb"|(?<=accountkey)|(?<=kaggle_key))",
+    rb"|(?<=accountkey)|(?<=kaggle_key)|(?<=authorization: key))",
     rb"token(?:(?<=api_token)|(?<=auth_token)|(?<=access_token)|(?<=hf_token)|(?<=authorization: token)"
     rb"|(?<=session_token)|(?<=deepinfra_token)|(?<=friendli_token)|(?<=sdk_token)|(?<=_ad_token))",
     rb"wandb login",
@@ -45,8 +45,8 @@ _PLACE = rb"[\w<>.]{1,40}:\d{1,5}(?= *\r?\n )"
 # What stands between a name and its value in JSON, YAML, XML, Python, a shell, a URL, a pickle, a table or a
 # page. The value may follow on an indented line, also where that text is itself a string of JSON.
 _BETWEEN = (
-    rb"(?:(?:\r?\n|(?:\\+r)?\\+n)(?: +|(?=- ))|(?<=[ :])-|\((?=\s)|optional\[str|type=str|default=|%s|"
-    % _PLACE
+    rb"(?:\\+u002[27]|(?:\r?\n|(?:\\+r)?\\+n)(?: +|(?=- ))|(?<=[ :])-|\((?=\s)|"
+    + rb"optional\[str|type=str|default=|%s|" % _PLACE
     + rb"""[\\"'`\t:=,[\]>|]| +|[b$](?=')|str(?= ?=)|secretstr\(|value(?=\\?"|[:=])"""
     rb"""|desc: null|\{\s*"0(?=")|\.{3,}"""
     rb"""|(?<=:)\*\*(?!\*)|\*\*(?=:)|&(?:amp;)?(?:quot|#x?\d\d);|%20|%3d|</?(?:span|t[dh])\b[^<>]{0,60}>"""
@@ -55,7 +55,7 @@ _BETWEEN = (
 )
 # loguru's traceback draws a line from a name down to its value.
 _DRAWN_DOWN = rb"[^\n]{0,80}+\n(?: |\xe2\x94\x82){1,120}+\xe2\x94\x94 '(?=[a-z0-9]{32,40}')"
-_VALUE = rb"(?=(\w[\w+/.-]{23,400}+|[+/][a-z0-9+/]{39}(?![\w+/.-])))"
+_VALUE = rb"(?=(-?\w[\w+/.-]{23,400}+|[+/][a-z0-9+/]{39}(?![\w+/.-])))"
 _NAMED_KEYS = [re.compile(b"%s(?:%s|%s)%s" % (name, _BETWEEN, _DRAWN_DOWN, _VALUE)) for name in _NAMES]
 _MIXED_PART = re.compile(rf"(?:[A-Za-z]+\d+){{2}}|{UUID}")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+")

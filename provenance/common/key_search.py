@@ -71,6 +71,7 @@ _UNSEARCHED = {
     "a pack of git": rb"PACK\0\0\0[\2\3]|# v[23] git bundle\n",
 }
 _KEY_COLUMN = re.compile(rb'(?i)key"? *[,\t;|]|[,\t;|] *"?\w*key"?\r?$')
+_FIRST_PIECE = re.compile(r"(?:^x|[-._]|part)(?:a{2,}|0+[01])$")  # As `split` and its like name it.
 _PASSED_OVER = "is passed over"
 # How gzip, zstd, xz and bzip2 begin, with enough of the header that chance does not match it.
 _STREAM_STARTS = [
@@ -126,6 +127,8 @@ def find_keys(stream: Stream, name: str = "") -> KeySearch:
     """Each distinct key in a file's text. Of weights and other binary data, only the start is searched."""
     searcher = _Searcher(max(limits.EXPANDED_BYTES, limits.EXPANDED_RATIO * stream.size))
     searcher.search(stream, "", 0, name)
+    if searcher.unread and _FIRST_PIECE.search(name):
+        searcher.unread.insert(0, "it is the first piece of a packed file, whose others cannot be unpacked")
     return KeySearch(list(searcher.keys.values()), searcher.unread)
 
 

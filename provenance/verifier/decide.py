@@ -31,8 +31,8 @@ def decide_all(cases: Sequence[Case], evidence: Evidence) -> list[Verdict]:
 
 
 def _decide(case: Case, evidence: Evidence, scopes: "Scopes | None") -> Verdict:
-    if (run := case.run).id in evidence.logs:
-        from .recorded_logs import left_to_logs
+    if not (run := case.run).formats and case.rules:
+        from .harness_policy import left_to_logs
 
         case = left_to_logs(case, evidence)
     verdict = Verdict(run.id, run.group, case.policy_label, case.record, excluded=case.history.excluded)

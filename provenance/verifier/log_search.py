@@ -23,9 +23,9 @@ from provenance.model.history import History
 from provenance.model.records import Binding, Run
 from provenance.store import InputError, MemoryLedger, Reading, Source
 
-from . import policy as policies
 from .case import Case
 from .evidence import Evidence, FoundLog, read_bindings
+from .harness_policy import for_a_further_log
 from .kinds import sort_of
 from .neighbours import Neighbours
 from .run_files import NEVER_A_LOG, RunFiles
@@ -255,6 +255,10 @@ class _Search:
             why = "its per-sample records are not bound under their own names"
         if why and not self._is_misbound(name):
             return replace(found, not_judged=why)
+        if any(rule.each for rule in case.rules):
+            from .each import gather_records
+
+            gather_records(self._source, [case], evidence)
         return replace(found, case=case, evidence=evidence)
 
     @cached_property
@@ -263,7 +267,7 @@ class _Search:
         return Neighbours(self._source, self._case.run, self._evidence.signed, self._own)
 
     def _case_of(self, run: Run, format: Format) -> Case:
-        policy = policies.built_in(format.policy)
+        policy = for_a_further_log(self._case, format, run)
         history = History(MemoryLedger(()), run.id)
         # A log has none of the history, group or signatures of the run that holds it.
         blank = Case(history, run, None, policy, [], self._case.state, [], policy.name)

@@ -15,7 +15,6 @@ from .case import Case
 from .evidence import Evidence, FoundLog
 from .format_scores import claim_checks, not_confirmed, with_borrowed_caveats
 from .kinds import sort_of
-from .policy import of_format
 from .recorded_logs import NO_OUTPUT, earlier_attempt, is_no_output
 from .run_files import NEVER_A_LOG
 from .scoring import named_numbers
@@ -85,7 +84,6 @@ def judge_logs(
     if case.run.execution and case.run.execution.exit_code == 0:
         # A harness may fail and exit with 0. Its log then says why an output is absent.
         verdict.checks.sort(key=lambda check: check.name == "command_succeeded" and not check.passed)
-    _advise_declaring(case, seen, verdict)
     if passed:
         verdict.checks.append(Check(CHECK, True, some(passed, 3), newer=True))
     verdict.notes += (
@@ -104,16 +102,6 @@ def judge_logs(
         score if uses[score.name] == 1 else replace(score, name=f"{run_id}/{score.name}")
         for run_id, score in scores
     )
-
-
-def _advise_declaring(case: Case, logs: list[FoundLog], verdict: Verdict) -> None:
-    """A harness's policy needs the claims that its log declares, which binding the file does not give."""
-    asked = {rule.name for rule in case.policy.rules}
-    undeclared = {log.format for log in logs if log.case}.difference(case.run.formats)
-    if any(set() < {rule.name for rule in of_format(name).rules} <= asked for name in undeclared):
-        for number, check in enumerate(verdict.checks):
-            if check.name == "required_roles" and not check.passed:
-                verdict.checks[number] = check._replace(mend=advice.declare_by_log(case.run))
 
 
 def _retries(logs: list[FoundLog]) -> dict[str, list[str]]:

@@ -239,7 +239,8 @@ def test_an_image_and_its_tag_are_no_login():
     assert mask(image, "image") == image
 
 
-def test_pythons_own_flag_takes_no_login():
+def test_the_flags_of_python_and_date_take_no_login():
     assert mask_command(["python3", "-u", "bench.main:run"])[2] == "bench.main:run"
     assert mask_command(["python3", "-u", "get.py", "-u", "me:synthetic"])[4] == "***"
     assert mask_command(["launch", "-u", "me:synthetic", "--exec", "python -u a.py"])[2] == "***"
+    assert mask_command(["date", "-u", "+%H:%M"])[2] == "+%H:%M"

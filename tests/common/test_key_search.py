@@ -304,6 +304,8 @@ def test_a_key_is_found_as_tools_print_and_store_it(text):
         "+ wandb login {}",
         "# API keys:\n  AZURE_OPENAI_EMBEDDING_API_KEY={}",
         "model,api_key,score\r\nsynthetic,{},0.5\r\n",
+        r"\u0027api_key\u0027: \u0027{}\u0027",
+        "Authorization: Key {}",
         "model;api_key;score\r\nsynthetic;{};0,5\r\n",
         "| model | api_key |\n|---|---|\n| synthetic | {} |\n",
         "api_key:\n  desc: null\n  value: {}",
@@ -562,3 +564,8 @@ def test_a_key_with_no_prefix_is_found_after_its_name(text):
 @pytest.mark.parametrize("value", ["ctx.env.getOpenAiApiKeyById(id)", "kv/myApp/openAi/prodKey/v2/eu"])
 def test_code_or_a_path_in_camel_case_is_no_key(value):
     assert found(f"api_key={value}\n".encode()) == []
+
+
+@pytest.mark.parametrize(("name", "stops"), [("log.gz.aa", True), ("xaa", True), ("log.gz", False)])
+def test_the_first_piece_of_a_split_stream_hides_the_others(name, stops):
+    assert bool(find_keys(Stream.of(gzip.compress(noise(999).hex().encode())[:500]), name).hidden) == stops

@@ -295,3 +295,9 @@ def test_a_new_attempt_keeps_nothing_of_the_last_ones_log(prov):
     assert (shown.claims, shown.manifests, prov.faults("r")) == ({}, [], {})
     prov("ingest", path, "--id", "r")
     assert prov.faults("r") == {"log_is_an_output": "failed"}
+
+
+def test_a_device_and_a_servers_route_are_no_local_paths(prov):
+    script = "echo /v1/chat/completions /srv/me/a.txt > out 2>/dev/null"
+    prov("run", "plain", "--output", "result=out", "--", "sh", "-c", script)
+    assert script.replace("/srv/me", "…") in prov("show", "plain").stdout

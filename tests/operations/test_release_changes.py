@@ -1014,3 +1014,9 @@ def test_an_exclusion_of_0_1_0_stands_though_0_1_0_has_pulled_the_lifting_of_its
         ours.ledger.append(theirs.ledger.entries("run/r"))
     assert "r stays excluded" in prov("pull", remote).stderr
     assert prov.faults("r") == {"not_excluded": "failed"}
+
+
+def test_a_predecessor_that_lacks_a_record_is_named_as_the_cause(prov):
+    create(prov, "r")
+    next(Path("v1").rglob(f"*{prov.verdict('r')['record'][-40:]}*")).unlink()
+    assert follow(prov, "r", code=1).stderr.startswith("error: This copy of v1 is not intact")

@@ -314,7 +314,7 @@ def log_in_place_of_the_model(prov):
     return {"PATH": write("m.gguf", gguf_bytes())}
 
 
-@scenario("log_verdicts._advise_declaring: declare_by_log", "required_roles")
+@scenario("harness_policy.left_to_logs: declare_by_log", "required_roles")
 def recorded_under_its_harnesss_policy(prov):
     log = write_log(inspect_log(), "eval", "made/log")
     policy = 'name = "p"\nextends = "inspect"\n[[rule]]\nname = "once"\nexpect = "claims.epochs > 0"'

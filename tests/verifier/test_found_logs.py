@@ -1045,3 +1045,37 @@ def test_an_older_log_may_be_bound_as_a_baseline_and_gives_no_score(prov):
     prov("ingest", "--run", "r", f"transcript={write('t.txt', 'Synthetic talk')}")
     verdict = prov.verdict("r")
     assert verdict["qualified"] and not verdict["scores"]
+
+
+def test_a_recorded_log_may_be_withheld_or_damaged_under_its_harnesss_policy(prov):
+    inspect_eval(False)
+    prov("policy", "use", "inspect", "--group", "g")
+    record(prov, "--group", "g")
+    create(prov, "r", "--withhold", "out")
+    assert verified(prov, "--trust-withheld")["runs"][0]["rests_on_word"] == ["out", "logs_qualify"]
+    prov.damage(sha(Path("out/deep/any.name")))
+    assert prov.faults("r") == {"out": "corrupt"}
+
+
+def test_a_run_with_no_log_is_only_told_to_declare_one(prov):
+    prov("ingest", "--run", "r", f"spec={write('spec.txt', 'synthetic')}")
+    (failure,) = prov.verdict("r", "--policy", "inspect")["checks"]
+    assert (failure["name"], failure["mend"].endswith("ingest LOG --id r")) == ("required_roles", True)
+
+
+@pytest.mark.parametrize("limit", [None, 4])
+def test_a_policys_own_rules_hold_for_every_log_of_its_harness(prov, limit):
+    first, second = LmEval(), LmEval(["other"])
+    second.results["config"]["limit"] = limit
+    prov("ingest", first.write(), "--id", "r")
+    second.write("more")
+    prov("ingest", "--run", "r", "logs=more", f"model={write('m.dat', noise(99))}", "--claim", "seed=1")
+    rules = {
+        "no_limit": "claims.config.?limit.orValue(null) == null",
+        "has_weights": "bindings.model.size > 0",
+        "is_seeded": "claims.seed == 1",
+    }
+    text = "".join(f'[[rule]]\nname = "{name}"\nexpect = "{expect}"\n' for name, expect in rules.items())
+    text += '[[rule]]\nname = "rows"\neach = "samples_*"\nexpect = "record.doc_id >= 0"'
+    policy = write("p.toml", f'name = "p"\nextends = "lm-eval"\n{text}')
+    assert prov.faults("r", "--policy", policy) == ({"no_limit": "failed"} if limit else {})

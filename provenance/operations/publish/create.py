@@ -315,7 +315,12 @@ def _follow(
         external=page.external,
         absent_groups=absent_groups,
     )
-    changes = previous.changes_in(release)
+    try:
+        changes = previous.changes_in(release)
+    except RefusedError as error:
+        # A record that cannot be read there looks changed.
+        advice = [f"{damage} Get a whole copy first." for damage in previous.damage(())]
+        raise RefusedError("\n".join([*advice, str(error)])) from None
     previous.refuse_if_behind(session, (case.history for case in cases))
     return changes
 

@@ -53,6 +53,8 @@ if TYPE_CHECKING:
     from .server import Server
 
 _ABSOLUTE_PATH = re.compile(r"""(?:(?<![\w.:/…-])|(?<=file://))(?:/[^\s/,;"':=]+)+/([^\s/,;"':=]+)""")
+# These are the same on every machine, or are a server's routes.
+_NOT_LOCAL = re.compile(r"/dev/(?:null|zero|u?random|std(?:in|out|err))\W*|/v\d(?:/[a-z]+)+")
 # An untracked input this large is bound already, and would only bloat the patch.
 _BULKY_INPUT = 16 << 20
 _FOLDER_KEEPERS = (".gitkeep", ".keep", ".gitignore")
@@ -361,4 +363,4 @@ def _without_local_paths(text: str, folder: Path) -> str:
     here = str(folder)
     if here != "/":
         text = re.sub(rf"(?<![\w.-]){re.escape(here)}(?![\w.-])", ".", text)
-    return _ABSOLUTE_PATH.sub(r"…/\1", text)
+    return _ABSOLUTE_PATH.sub(lambda path: path[0] if _NOT_LOCAL.fullmatch(path[0]) else f"…/{path[1]}", text)
