@@ -28,6 +28,7 @@ _XML += rb"<(?!(?i:html))([\w:.\x80-\xff-]++)(?=[^<]*>)(?![^<]*/>)"
 _PROLOG_BYTES = 64 << 10  # A licence may come before the root.
 _CONSTANT = re.compile(rb' offset="(\d{1,20})"(?: shape="[^"]{0,99}")? size="(\d{1,20})"')
 _LAYER = re.compile(r'/vnd\.ollama\.image\.(\w+)",\s*"digest":\s*"sha256:([0-9a-f]{64})"')
+_SEGMENT_ROW = re.compile(r"(?m)^([^,\n]+),(\d+\.\d{6}),\d+\.\d{6}\r?$")
 _COLUMN = rb'"?[A-Za-z_\x80-\xff][\w./@%()\x80-\xff-]*+(?: [\w()%]++){0,2}"?'
 # Nothing but the names of columns. pandas gives its index none.
 _HEADER = rb'(?!.{%d})(?:\xef\xbb\xbf)?(?:%s|"")?(?:[,;\t] ?%s)++\s*\Z' % (HEAD_BYTES, _COLUMN, _COLUMN)
@@ -135,10 +136,11 @@ def _ollama_layers(stream: Stream) -> tuple[Listed, ...]:
 
 
 def _segments(stream: Stream) -> tuple[Listed, ...]:
-    rows = stream.peek(_PROLOG_BYTES).decode(errors="replace").split("\n")[:-1]
-    # A table of events in videos begins at 0 again.
-    is_one_stream = sum(",0.000000," in row for row in rows) == 1
-    return tuple(Listed(row.partition(",")[0]) for row in rows if "," in row and is_one_stream)
+    rows = _SEGMENT_ROW.findall(stream.peek(_PROLOG_BYTES).decode(errors="replace"))
+    names, starts = [name for name, _ in rows], [float(start) for _, start in rows]
+    # In a table of events, a video has several rows, or each has its own time.
+    is_one_stream = len(set(names)) == len(names) and starts == sorted(set(starts))
+    return tuple(map(Listed, names)) if is_one_stream else ()
 
 
 def _follow_xgboost(stream: Stream) -> None:
@@ -202,7 +204,7 @@ _HINTS: dict[str, tuple[bytes, Callable[[Stream, re.Match[bytes]], tuple[Listed,
     "segment": (rb"\0\0..(?:styp|sidx|moof)", lambda stream, _: _follow_segment(stream)),
     "ollama": (rb'\{\s*"schemaVersion".*/vnd\.ollama\.', lambda stream, _: _ollama_layers(stream)),
     # The CSV of ffmpeg's segment muxer.
-    "segment_list": (rb'[^,"\n]+\.\w{2,4},0\.0{6},\d+\.\d{6}\r?\n', lambda stream, _: _segments(stream)),
+    "segment_list": (rb'[^,"\n]+\.\w{2,4},\d+\.\d{6},\d+\.\d{6}\r?\n', lambda stream, _: _segments(stream)),
     "checkpoint_state": (
         rb'model_checkpoint_path: "([^"\n]+)"',
         lambda _, begun: (Listed(re.split(r"[/\\]", begun[1].decode(errors="replace"))[-1]),),

@@ -75,19 +75,22 @@ def _storages(stream: Stream) -> Pickled:
     recent: list[str] = []
     dotted: set[str] = set()
     outline: list[str | None] = []
+    has_weights = False
     for text in _texts(stream):
         is_weight = outline == _OPTIMIZER if text is None else text.endswith("weight")
         if not outline or text in _OPTIMIZER or is_weight:
             outline.append(text)
         if text is not None:
-            recent = [*recent[-3:], text]
+            recent = [*recent[-5:], text]
             if "." in text or text.startswith("numpy"):
                 dotted.add(text)
-        elif len(recent) == 4:
-            _, kind, key, _ = recent
+        elif len(recent) >= 4:
+            # Before them come the tensor's own key, and the function that rebuilds it.
+            has_weights |= recent[0].endswith(".weight")
+            kind, key, _ = recent[-3:]
             types |= {key: kind.rpartition(" ")[2]} if kind.endswith("Storage") else {}
     facts = layers(dotted) | ({"type": "optimizer"} if outline == _OPTIMIZER else {})
-    facts |= {"type": "weights"} if any(text.endswith(".weight") for text in dotted) else {}
+    facts |= {"type": "weights"} if has_weights else {}
     return Pickled(types, any(text.startswith("numpy") for text in dotted), facts)
 
 

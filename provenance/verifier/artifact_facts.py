@@ -14,14 +14,17 @@ def facts_of(run: Run, role: str, evidence: Evidence) -> dict[str, Any]:
     if members := evidence.members(run, run.bindings[role]):
         size = sum(evidence.readings[member].size for member in members.values())
         facts = {"format": "tree", "digest": digest, "size": size, "files": members}
-        return facts | {"recount": evidence.recounts[digest]} if has_recount(run, role, evidence) else facts
-    found = evidence.inspections[digest]
-    facts = {**found.facts, "format": found.format, "digest": digest, "size": evidence.readings[digest].size}
+        facts |= {"recount": evidence.recounts[digest]} if has_recount(run, role, evidence) else {}
+    else:
+        found, size = evidence.inspections[digest], evidence.readings[digest].size
+        facts = {**found.facts, "format": found.format, "digest": digest, "size": size}
     return facts | {"is_summary": True} if is_summary(run, role, evidence) else facts
 
 
 def is_summary(run: Run, role: str, evidence: Evidence) -> bool:
     """Whether a harness wrote it as its result, so that its lists hold scores and not samples."""
+    if role == "report" and any(format_named(name).scores for name in run.formats):
+        return True
     digest, logs = run.bindings[role].expected, (*run.manifests, *evidence.logs.get(run.id, ()))
     return any(log.digest == digest and format_named(log.format).is_harness_log for log in logs)
 

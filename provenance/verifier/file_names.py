@@ -79,6 +79,10 @@ _TOKENIZER = re.compile(
 )
 # What a model's loader reads, besides the weights.
 LOADED = re.compile(rf"(?:.*config.*|modules|model_index|params)\.json|{_TOKENIZER.pattern}")
+_OF_A_MODEL = re.compile(
+    r"(?:trainer_state|modules|model_index|normalizer|config_sentence_transformers)\.json|training_args\.bin"
+    r"|(?:saved_model|fingerprint)\.pb|checkpoint|.*\.(?:index|data-\d+-of-\d+)"
+)
 # XGBoost and LightGBM save their models as text, and Spark as a table.
 TEXT_MODEL = re.compile(
     r"(?:.*[-_.])?(?:model|weights|booster|classifier|regressor|lgbm?|xgb|lightgbm|xgboost)(?:[-_]?(?:fold|seed|v)_?\d+)?"
@@ -119,7 +123,7 @@ def is_unfinished(role: str, name: str) -> bool:
 def may_hold_turns(path: str) -> bool:
     """False for the settings, code and pictures that lie beside a transcript or timeline."""
     name = COMPRESSED.sub("", posixpath.basename(path).lower())
-    papers = SETTINGS, BOILERPLATE, _RUN_FILES, PICTURE_OR_SOUND, _TOKENIZER
+    papers = SETTINGS, BOILERPLATE, _RUN_FILES, PICTURE_OR_SOUND, _TOKENIZER, _OF_A_MODEL
     is_paper = any(kind.fullmatch(name) for kind in papers)
     return not (is_paper or name.startswith(".") or name.endswith(_WEIGHTS) or ".hydra/" in path)
 

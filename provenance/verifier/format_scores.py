@@ -44,9 +44,11 @@ def of_formats(run: Run, artifacts: dict[str, Any]) -> list[Score]:
 def with_borrowed_caveats(score: Score, of_harness: list[Score]) -> Score:
     """Nothing says which of them it was made from, so the likeliest lends its caveats, and is named."""
     likely = [other for other in of_harness if _is_same_number(score.value, other.value)]
-    # A policy that gives both counts has said itself what its own number covers.
-    if not likely and (score.n is None or score.of is None):
-        likely = [other for other in of_harness if other.by == score.by] or of_harness
+    of_its_artifact = [other for other in of_harness if other.by == score.by]
+    # A policy that counts another artifact, and gives both counts, has said itself what its number covers.
+    is_its_own = score.confirmed and not of_its_artifact and None not in (score.n, score.of)
+    if not likely and not is_its_own:
+        likely = of_its_artifact or of_harness
         likely = [other for other in likely if other.headline or not other.whole]
     lenders = [other for other in likely if other.caveats or not other.whole]
     if not lenders:

@@ -34,11 +34,13 @@ def totals_one_value(expression: Expression, part: Node, scope: Scope) -> bool:
 
 def skipped_items(expression: Expression, part: Node, scope: Scope) -> tuple[str, ...]:
     """A caveat if a mean in it drops items by what they lack, as `filter(r, r.error == null)` does."""
-    kept = listed = 0
+    dropped = listed = 0
+    keeping, subtracted = _filters_of_means(part)
     with suppress(EvaluationError, TypeError):
-        for loop, value_of in _reached(_filters_of_means(part), expression, part, scope):
-            kept, listed = kept + len(value_of(loop)), listed + len(value_of(loop.children[0]))
-    return (f"its filter leaves out {listed - kept:,} of {listed:,} items",) * (kept < listed)
+        for loop, value_of in _reached(keeping | subtracted, expression, part, scope):
+            chosen, offered = len(value_of(loop)), len(value_of(loop.children[0]))
+            dropped, listed = dropped + (offered - chosen if loop in keeping else chosen), listed + offered
+    return (f"its filter leaves out {dropped:,} of {listed:,} items",) * bool(dropped)
 
 
 def _reached(
@@ -69,14 +71,20 @@ def _nodes(node: Node) -> frozenset[Node]:
 
 
 @cache
-def _filters_of_means(part: Node) -> frozenset[Node]:
+def _filters_of_means(part: Node) -> tuple[frozenset[Node], frozenset[Node]]:
+    """Those that choose what it is over, and those whose items are taken off its divisor."""
     calls = [node for node in _nodes(part) if node.kind == "call"]
     # A mean may be written out: a sum over the size of what the filter kept, or a claim times that size.
     sizes = [call.children[1] for call in calls if call.value == "_/_"]
     sizes += (call for call in calls if call.value == "_*_" and _has(call, "variable", "claims"))
     means = [call for call in calls if call.value == "mean"]
-    means += (factor for size in sizes for factor in _factors(size))
-    within = frozenset[Node]().union(*map(_nodes, means))
+    factors = [factor for size in sizes for factor in _factors(size)]
+    means += (factor for factor in factors if factor.value != "_-_")
+    return _filters(part, means), _filters(part, [f.children[1] for f in factors if f.value == "_-_"])
+
+
+def _filters(part: Node, values: list[Node]) -> frozenset[Node]:
+    within = frozenset[Node]().union(*map(_nodes, values))
     # `cel.bind` may have given the list a name. The innermost comes first, as it may use another.
     for loop in sorted((node for node in _nodes(part) if node.kind == "loop"), key=lambda n: len(_nodes(n))):
         if any((node.kind, node.value) == ("variable", loop.value[1]) for node in within):
@@ -88,8 +96,8 @@ def _filters_of_means(part: Node) -> frozenset[Node]:
 
 
 def _factors(node: Node) -> Iterator[Node]:
-    """Sizes that are added or subtracted say nothing of what is left out."""
-    if node.kind == "variable" or (node.kind, node.value) == ("call", "size"):
+    """Sizes that are added say nothing of what is left out."""
+    if node.kind == "variable" or (node.kind == "call" and node.value in ("size", "_-_")):
         yield node
     elif node.kind == "call" and node.value in ("double", "dyn", "_*_", "math.@max"):
         for child in node.children:

@@ -6,7 +6,15 @@ import pickle
 import zipfile
 
 import pytest
-from artifact_files import gguf_bytes, raw_safetensors, safetensors_bytes, tar_bytes, written, zip_bytes
+from artifact_files import (
+    gguf_bytes,
+    mp4_bytes,
+    raw_safetensors,
+    safetensors_bytes,
+    tar_bytes,
+    written,
+    zip_bytes,
+)
 from model_folders import WEIGHTS, gap, judged, notes, weights, without
 from support import check, noise, sha, write
 
@@ -290,7 +298,8 @@ def test_a_checkpoint_is_no_video(prov):
 
 
 def test_tensors_may_be_frames_or_rollouts_unless_they_are_named_as_weights(prov):
-    names = pickle.dumps({f"fc{number}.weight": 1 for number in range(30)})
+    tensor = b"ctorch._utils\n_rebuild_tensor_v2\n((Vstorage\nctorch\nFloatStorage\nV0\nVcpu\nK\x01tQtR"
+    names = b"\x80\x02}" + b"".join(b"Vfc%d.weight\n%bs" % (number, tensor) for number in range(5)) + b"."
     weights = zip_bytes({"m/data.pkl": names, "m/version": b"3", "m/data/0": b"1"})
     for role in ("video", "transcript"):
         prov("ingest", "--run", role, f"{role}={write('frames.pt', written('zipped.pt'))}")
@@ -298,6 +307,10 @@ def test_tensors_may_be_frames_or_rollouts_unless_they_are_named_as_weights(prov
         prov("ingest", "--run", f"{role}-2", f"{role}={write('frames.pt', weights)}")
         detail = check(prov.verdict(f"{role}-2"), f"{role}_is_whole")["detail"]
         assert detail == f"{role} is a model's checkpoint, not a {role}"
+    rollout = pickle.dumps([{"tool": "get", "field": f"item{number}.weight"} for number in range(30)])
+    packed = zip_bytes({"m/data.pkl": rollout, "m/version": b"3", "m/data/0": b"1"})
+    prov("ingest", "--run", "rollout", f"transcript={write('rollout.pt', packed)}")
+    assert prov.faults("rollout") == {}
 
 
 @pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_STORED])
@@ -352,7 +365,7 @@ def test_each_array_that_orbax_lists_must_be_there(prov, lost):
 
 def test_the_last_segment_that_ffmpegs_table_lists_must_be_there(prov):
     files = {
-        "l.csv": "s0.webm,0.000000,2.000000\ns1.webm,2.000000,4.000000\n",
+        "l.csv": "s0.webm,1.000000,2.000000\ns1.webm,2.000000,4.000000\n",
         "s0.webm": written("video.webm"),
     }
     assert gap(judged(prov, "r", files, role="video")) == "video lacks s1.webm, which l.csv lists"
@@ -361,10 +374,15 @@ def test_the_last_segment_that_ffmpegs_table_lists_must_be_there(prov):
 
 @pytest.mark.parametrize(
     ("role", "name"),
-    [("transcript", "merges.txt"), ("transcript", "spiece.model"), ("video", "v.data-00000-of-00001")],
+    [
+        ("transcript", "merges.txt"),
+        ("transcript", "modules.json"),
+        ("transcript", "spiece.model"),
+        ("video", "v.data-00000-of-00001"),
+    ],
 )
 def test_a_part_of_a_model_is_no_transcript_or_video(prov, role, name):
-    verdict = judged(prov, "r", CONFIG | {name: noise(99)}, role=role)
+    verdict = judged(prov, "r", CONFIG | {name: [{"idx": 0}] if "json" in name else noise(99)}, role=role)
     assert check(verdict, f"{role}_is_whole")["detail"].startswith(f"{role} is a folder with no {role}")
 
 
@@ -372,3 +390,8 @@ def test_the_one_file_in_a_tar_may_have_the_tars_name(prov):
     packed = write("t.jsonl.tar", tar_bytes({"t.jsonl.tar": b'{"a": 1}\n{"a": 2}\n'}))
     prov("ingest", "--run", "r", f"transcript={packed}")
     assert prov.faults("r") == {}
+
+
+def test_a_table_of_events_lists_no_segments(prov):
+    files = {"a.csv": "a.mp4,0.000000,1.200000\nb.mp4,0.000000,3.000000\n", "a.mp4": mp4_bytes()}
+    assert judged(prov, "r", files, role="video")["qualified"]

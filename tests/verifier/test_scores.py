@@ -3,6 +3,7 @@ import json
 import pytest
 from artifact_files import jsonl_bytes
 from bundles import create, verified
+from harness_folders import swe_bench_evaluation
 from harness_logs import LmEval
 from support import write
 from verdicts import FILES, RECOUNT, case_and_evidence, rule, verdict_on
@@ -432,7 +433,10 @@ def test_the_mean_of_the_scores_in_a_harnesss_results_is_only_read(prov):
             "T.fields.mark.sum / double(size(D.rows.filter(r, r.error == null)))",
             "its filter leaves out 1 of 3 items",
         ),
-        ("T.fields.mark.sum / double(size(D.rows) - size(D.rows.filter(r, r.error != null)))", None),
+        (
+            "T.fields.mark.sum / double(size(D.rows) - size(D.rows.filter(r, r.error != null)))",
+            "its filter leaves out 1 of 3 items",
+        ),
         ("mean(D.rows.filter(r, r.error != 'timeout').map(r, r.mark))", "its filter leaves out 1 of 3 items"),
         (
             "T.fields.mark.sum / double(size(D.rows.filter(r, r.error == null))"
@@ -515,3 +519,26 @@ def test_a_claim_times_the_size_of_what_a_filter_kept_says_so():
 def test_a_policys_count_may_be_the_percentage(claim, qualifies):
     policy = f'[[score]]\nname = "acc"\nvalue = "100.0 * {RECOUNT}"'
     assert verdict_on({"acc": claim}, policy).qualified == qualifies
+
+
+def scored_by(prov, harness, value, more=""):
+    text = f'name = "p"\nextends = "{harness}"\n[[score]]\nname = "mine"\nvalue = "{value}"\n{more}'
+    return prov.verdict("r", "--policy", write("p.toml", text))["scores"][0]
+
+
+def test_a_mean_of_the_scores_of_a_harnesss_folder_is_only_read(prov):
+    prov("ingest", swe_bench_evaluation(), "--id", "r")
+    score = scored_by(prov, "swe-bench", "mean(artifacts.evaluation.recount.scores.map(s, s.value))")
+    assert (score["confirmed"], score["by"]) == (False, "evaluation")
+
+
+def test_a_number_that_is_worked_out_from_a_limited_score_stays_partial(prov):
+    logs = LmEval(filters=["none"])
+    logs.results["n-samples"]["quiz"]["original"], logs.results["config"]["limit"] = 100, 4
+    prov("ingest", logs.write(), "--id", "r")
+    wrong = "1.0 - artifacts.samples_quiz.fields.exact_match.sum / 4.0"
+    score = scored_by(prov, "lm-eval", wrong, 'n = "4"\nof = "4"')
+    assert (score["whole"], score["caveats"]) == (
+        False,
+        ["may rest on quiz/exact_match: limited to 4 of 100"],
+    )
