@@ -127,7 +127,7 @@ def find_keys(stream: Stream, name: str = "") -> KeySearch:
     """Each distinct key in a file's text. Of weights and other binary data, only the start is searched."""
     searcher = _Searcher(max(limits.EXPANDED_BYTES, limits.EXPANDED_RATIO * stream.size))
     searcher.search(stream, "", 0, name)
-    if searcher.unread and _FIRST_PIECE.search(name):
+    if _FIRST_PIECE.search(name) and any(why.endswith("is cut short") for why in searcher.unread):
         searcher.unread.insert(0, "it is the first piece of a packed file, whose others cannot be unpacked")
     return KeySearch(list(searcher.keys.values()), searcher.unread)
 
@@ -230,7 +230,7 @@ def _text(stream: Stream, opening: bytes) -> Iterable[bytes]:
         return [stream.read(8 + min(int.from_bytes(opening[:8], "little"), limits.SAFETENSORS_HEADER_BYTES))]
     if _ZIPPED_WEIGHTS.match(opening):
         return _zipped_pickle(stream)
-    if opening.startswith(b"GGUF") or not _is_text(opening):
+    if opening.startswith((b"GGUF\0", b"GGUF\1", b"GGUF\2", b"GGUF\3")) or not _is_text(opening):
         most = (
             limits.KEY_SEARCH_PICKLE_BYTES
             if _TEXT_AMONG_BYTES.match(opening)
@@ -280,7 +280,7 @@ def _is_text(opening: bytes) -> bool:
     if _LINE_OF_TEXT.match(opening):
         return True
     # A terminal's recording can be full of them, but is UTF-8.
-    if "\ufffd" not in opening.decode(errors="replace")[:-1] or opening.startswith(_SQLITE_MAGIC):
+    if _is_utf_8(opening) or opening.startswith(_SQLITE_MAGIC):
         return True
     # Such bytes are ordinary in UTF-16 and UTF-32, where they are part of a Cyrillic or Chinese character.
     marks = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
@@ -288,6 +288,10 @@ def _is_text(opening: bytes) -> bool:
         opening.count(" ".encode(encoding)) + opening.count('"'.encode(encoding)) > len(opening) // 100
         for encoding in ("utf-16-le", "utf-16-be")
     )
+
+
+def _is_utf_8(opening: bytes) -> bool:
+    return "\ufffd" not in opening.decode(errors="replace")[:-1]
 
 
 def _parts(stream: Stream, opening: bytes, name: str) -> Iterable[tuple[str, Iterable[bytes]]] | None:
@@ -309,7 +313,7 @@ def _parts(stream: Stream, opening: bytes, name: str) -> Iterable[tuple[str, Ite
     if _PATCH_OPENING.match(opening) and stream.size <= 4 * limits.PATCH_BYTES:
         return _patch_parts(stream.read(stream.size))
     # Brotli has no magic.
-    if name.endswith((".br", ".brotli")) and not _is_text(opening):
+    if name.endswith((".br", ".brotli")) and not (_is_text(opening) and _is_utf_8(opening)):
         raise ValueError("prov cannot unpack Brotli")
     for packing, magic in limits.OTHER_PACKINGS.items():
         if re.match(magic, opening):

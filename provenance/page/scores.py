@@ -66,8 +66,9 @@ def models_of(group: GroupView) -> dict[str, list[RunView]]:
 
 def chart(group: GroupView, models: dict[str, list[RunView]], metric: str) -> dict[str, Any]:
     """A line for each model, and the scale that they share."""
-    lines = [_line(number, name, runs, metric) for number, (name, runs) in enumerate(models.items())]
-    if not group.why_unranked:
+    is_mixed = len(_unnamed_tasks(group.runs, metric)) > 1
+    lines = [_line(n, name, runs, metric, is_mixed) for n, (name, runs) in enumerate(models.items())]
+    if not group.why_unranked and not is_mixed:
         sign = 1 if group.is_lower_better(metric) else -1
         lines.sort(key=lambda line: (line["mean"] is None, sign * (line["mean"] or 0)))
     drawn = [value for line in lines for value in line["dots"] + line["partial"]]
@@ -75,7 +76,13 @@ def chart(group: GroupView, models: dict[str, list[RunView]], metric: str) -> di
     return {"lines": lines, "size": len(lines), "low": low, "high": 1 if low == 0 and high <= 1 else high}
 
 
-def _line(number: int, name: str, runs: list[RunView], metric: str) -> dict[str, Any]:
+def _unnamed_tasks(runs: list[RunView], metric: str) -> list[str]:
+    """A score may be named by its scorer alone, and so alike for any task."""
+    tasks = (run.item.run.claims.get("task") for run in runs if metric in run.scores and run.item.run.formats)
+    return sorted({t for t in tasks if isinstance(t, str) and not any(p in metric for p in t.split(", "))})
+
+
+def _line(number: int, name: str, runs: list[RunView], metric: str, is_mixed: bool) -> dict[str, Any]:
     by_reason = defaultdict(list)
     for run in runs:
         by_reason[why_not_counted(run, run.scores.get(metric))].append(run)
@@ -92,6 +99,8 @@ def _line(number: int, name: str, runs: list[RunView], metric: str) -> dict[str,
         facts.append("not confirmed" if unconfirmed == len(scores) else f"{unconfirmed:,} not confirmed")
     caveats = list(dict.fromkeys(shortened(caveat, 120) for score in scores for caveat in score.caveats))
     warnings = [some(caveats, 2)] if caveats else []
+    if is_mixed and (tasks := _unnamed_tasks(whole, metric)):
+        warnings.append(f"tasks differ in this chart: this line is of {shortened(some(tasks, 3), 120)}")
     if on_word := sum(run.standing == "word" for run in whole):
         warnings.append(f"{on_word:,} on the publisher's word")
     if by_reason:

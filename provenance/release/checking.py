@@ -203,7 +203,7 @@ def _check(bundle: Bundle, found: Checked, how: Checking, held: ExitStack) -> No
 
 
 def _judge(bundle: Bundle, found: Checked, how: Checking, held: ExitStack) -> None:
-    contents, result, trust = bundle.contents(), found.result, how.trust
+    contents, result = bundle.contents(), found.result
     source, ledger = contents.source, contents.ledger
     if differing := sorted(
         {subject.removeprefix(RUN) for subject in ledger.subjects(RUN)} ^ contents.runs.keys()
@@ -234,6 +234,8 @@ def _judge(bundle: Bundle, found: Checked, how: Checking, held: ExitStack) -> No
             from .hidden_caveats import add_hidden
 
             add_hidden(verdict, said["hidden_caveats"])
+        # The signer has not said that withheld outputs are logs of the harness which the reader asks for.
+        trust = how.trust and not (how.policy and "logs_qualify" in verdict.rests_on_word)
         holds = said["state"] == "qualified" and (verdict.qualifies_on_trust if trust else verdict.qualified)
         manifests = [manifest.name for manifest in case.run.manifests]
         result.runs.append(

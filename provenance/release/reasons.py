@@ -67,6 +67,7 @@ def reasons_of(verdict: Verdict, state: str, stated: Sequence[str]) -> list[str]
     sentences = [_of_check(f) if isinstance(f, Check) else of_bindings[_fault(f)] for f in seen]
     # The publisher also saw the bytes that are withheld here.
     explained = {failure.name if isinstance(failure, Check) else failure.role for failure in seen}
+    explained |= {check.name for check in verdict.checks if check.blocked}
     names = (reason.rpartition(": ")[0] for reason in stated)
     sentences += [
         f"The publisher found a fault that cannot be seen in what is published: {spoken(name)}."

@@ -50,7 +50,13 @@ def unannounced(cases: Sequence[Case], contents: Contents, announced: Sequence[s
     chosen = [Judged(case.run, case.policy) for case in cases]
     groups = {group for case in cases if (group := case.run.group)}
     set_for = {group: policies_set_for(contents.ledger, contents.source, group) for group in groups}
-    own = [Judged(run, p) for run, *_ in chosen for p in filter(None, set_for.get(run.group or "", ()))]
+    # A built-in policy is set by its name, so the bundle may hold an earlier wording of the same.
+    own = [
+        Judged(run, policy)
+        for run, used, _ in chosen
+        for policy in filter(None, set_for.get(run.group or "", ()))
+        if not (label_of(policy) == label_of(used) and label_of(used) in built_in_names())
+    ]
     warned = set(map(_subject, announced))
     found = (*groups_without_policy(chosen), *overridden(own, chosen))
     return [warning for warning in found if _subject(warning) not in warned]

@@ -23,7 +23,11 @@ def facts_of(run: Run, role: str, evidence: Evidence) -> dict[str, Any]:
 
 def is_summary(run: Run, role: str, evidence: Evidence) -> bool:
     """Whether a harness wrote it as its result, so that its lists hold scores and not samples."""
-    if role == "report" and any(format_named(name).scores for name in run.formats):
+    if (
+        role == "report"
+        and role not in run.own_roles
+        and any(format_named(name).scores for name in run.formats)
+    ):
         return True
     digest, logs = run.bindings[role].expected, (*run.manifests, *evidence.logs.get(run.id, ()))
     return any(log.digest == digest and format_named(log.format).is_harness_log for log in logs)

@@ -129,8 +129,7 @@ def _obstacles(history: History, run: Run, runs: list[Run], silent_change: str |
     amend = advice.amend(run)
     obstacles = [Check("no_silent_change", False, silent_change, amend)] if silent_change else []
     if history.excluded:
-        mend = advice.reinstate(run)
-        obstacles.append(Check("not_excluded", False, f"excluded: {history.excluded}", mend))
+        obstacles.append(Check("not_excluded", False, f"excluded: {history.excluded}", advice.reinstate(run)))
     if not history.is_whole:
         mend = advice.pull_history()
         obstacles.append(Check("history_whole", False, "the ledger lacks earlier entries of this run", mend))

@@ -78,14 +78,14 @@ def as_needed(file: File) -> File:
     if "junk after" in (found.problem or "") and _ARRAY_DATA.search(name):
         found = Inspection("other")
     # Other files named .json may have comments, but a model and its settings may not.
-    is_strict = sort_of(role) == "model" and (not tree or describes_a_model(name))
+    is_strict = (sort := sort_of(role)) == "model" and (not tree or describes_a_model(name))
     is_faulty = re.search(_BAD_JSON if is_strict else "cut short", found.problem or "")
     is_other = is_strict and found.format in ("other", *signatures.FILE_TYPES)
-    is_json = is_named_json(name) and bool(sort_of(role) or size <= limits.NAMED_JSON_BYTES)
+    is_json = is_named_json(name, or_lines=not sort) and bool(sort or size <= limits.NAMED_JSON_BYTES)
     if is_json and not was_parsed and (is_faulty or is_other or found.is_compression_broken):
         was_parsed, found = True, replace(found, is_newer=True)
     # Among transcripts, a model's answer may well be cut XML.
-    if found.cut and (sort_of(role) in ("model", "video") or name.endswith(_TABLES if tree else _HINTED)):
+    if found.cut and (sort in ("model", "video") or name.endswith(_TABLES if tree else _HINTED)):
         return file._replace(inspection=replace(found, problem=found.cut), was_parsed=True)
     is_whole = is_json and found.format == "json" and not found.problem
     found = found if was_parsed else _unparsed(found)

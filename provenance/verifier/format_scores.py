@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 from decimal import Decimal
+from fnmatch import fnmatchcase
 from typing import Any
 
 from provenance.formats.registry import format_named
@@ -22,7 +23,7 @@ _SYNONYMS = {
     "acc": ("accuracy", "acc"),
     "acc_norm": ("acc_norm",),
 }
-_SECTION = re.compile(r"^(?:results?|metrics|summary|overall)/")
+_SECTION = re.compile(r"^(?:results?|metrics|summary|overall)/|^(?:mean|avg|average)_")
 _FLOAT32_ERROR = Decimal("1e-6")
 
 _Claim = tuple[str, tuple[Any, ...], object]
@@ -43,8 +44,9 @@ def of_formats(run: Run, artifacts: dict[str, Any]) -> list[Score]:
 
 def with_borrowed_caveats(score: Score, of_harness: list[Score]) -> Score:
     """Nothing says which of them it was made from, so the likeliest lends its caveats, and is named."""
+    score = _beside_the_count(score, of_harness)
     likely = [other for other in of_harness if _is_same_number(score.value, other.value)]
-    of_its_artifact = [other for other in of_harness if other.by == score.by]
+    of_its_artifact = [other for other in of_harness if fnmatchcase(other.by or "", score.by or "")]
     # A policy that counts another artifact, and gives both counts, has said itself what its number covers.
     is_its_own = score.confirmed and not of_its_artifact and None not in (score.n, score.of)
     if not likely and not is_its_own:
@@ -57,6 +59,17 @@ def with_borrowed_caveats(score: Score, of_harness: list[Score]) -> Score:
     borrowed = [caveat for caveat in lender.caveats or [lender.counts] if caveat not in score.caveats]
     caveats = (f"may rest on {lender.name}: {'; '.join(borrowed)}",) if borrowed else ()
     return replace(score, caveats=score.caveats + caveats, whole=score.whole and lender.whole)
+
+
+def _beside_the_count(score: Score, of_harness: list[Score]) -> Score:
+    """A bare `score` may be another measure, so it refuses nothing, but it would be taken for the log's."""
+    headlines = [other for other in of_harness if other.confirmed and other.headline]
+    if score.name != "score" or score.confirmed or score.value is None or not headlines:
+        return score
+    if any(_rounds_to(score.value, other.value) for other in of_harness):
+        return score
+    caveat = f"the samples give {headlines[0].name} {headlines[0].text}"
+    return replace(score, caveats=tuple(dict.fromkeys((*score.caveats, caveat))))
 
 
 def not_confirmed(claims: list[_Claim], scores: list[Score]) -> list[_Claim]:

@@ -1,5 +1,6 @@
 """How a harness's policy, or one that extends it, applies to the logs that did not declare a run."""
 
+import tomllib
 from dataclasses import replace
 from functools import cache
 
@@ -34,41 +35,53 @@ def left_to_logs(case: Case, evidence: Evidence) -> Case:
     run, chosen = case.run, case.policy
     if not (case.record and (part := _harness_part(chosen))):
         return case
-    require = tuple(role for role in chosen.require if role not in part.require)
+    own = chosen.sources[: -len(part.sources)]
+    require = tuple(dict.fromkeys(role for text in own for role in tomllib.loads(text).get("require", ())))
     bare = replace(case, rules=[], policy=replace(chosen, require=require, rules=(), scores=()))
+    bound = {role: binding.expected for role, binding in run.bindings.items() if binding.expected}
     written = outputs(run, evidence)
     if written and (part.rules, part.scores) == (chosen.rules, chosen.scores):
-        logs = (log for log in evidence.logs.get(run.id, ()) if log.case and log.digest in written)
-        seen = (log for log in logs if evidence.readings[log.digest].state == "ok")
-        if any(format_named(log.format).policy == part.name for log in seen):
+        logs = [
+            log
+            for log in evidence.logs.get(run.id, ())
+            if log.case and log.digest in written and evidence.readings[log.digest].state == "ok"
+            if format_named(log.format).policy == part.name
+        ]
+        # The role that the policy reads, if it is bound, must be a log too.
+        taken = {role: bound[role] for role in part.require if role in bound}
+        if logs and all(any(log.role == r or log.digest == d for log in logs) for r, d in taken.items()):
             return bare
-        if states := {evidence.readings[digest].state for digest in written} - {"ok"}:
+        states = {evidence.readings[digest].state for digest in written} - {"ok"}
+        if states and not logs and written.issuperset(taken.values()):
             detail, is_withheld = f"needs the outputs ({', '.join(sorted(states))})", states == {"withheld"}
             unread = Check("logs_qualify", False, detail, withheld=is_withheld, blocked=not is_withheld)
             return replace(bare, obstacles=[*case.obstacles, unread])
-    bound = {role for role, binding in run.bindings.items() if binding.expected}
-    if bound.issuperset(part.require):
+    if bound.keys() >= set(part.require):
         return case
     # Every rule would only say that it lacks the log, and to bind that by hand would not give its claims.
     absent = ", ".join(role for role in chosen.require if role not in bound)
     detail = f"policy {chosen.name} requires what was not recorded: {absent}"
-    lack = Check("required_roles", False, detail, advice.declare_by_log(run))
-    return replace(bare, policy=replace(bare.policy, require=()), obstacles=[*case.obstacles, lack])
+    lacks = [Check("required_roles", False, detail, advice.declare_by_log(run))]
+    lacks += (
+        Check(rule.name, False, "needs a log that declares the run", blocked=True) for rule in case.rules
+    )
+    return replace(bare, policy=replace(bare.policy, require=()), obstacles=[*case.obstacles, *lacks])
 
 
 def for_a_further_log(case: Case, format: Format, log: Run) -> Policy:
-    """With the rules that the run's policy adds, but for those about what only the run has."""
+    """With the rules that the run's policy adds, but for those about what no log gave the run."""
     own, part, run = built_in(format.policy), _harness_part(case.policy), case.run
     if not part or part.name != own.name or format.name not in run.formats:
         return own
-    bound = {role for role, binding in log.bindings.items() if binding.expected}
-    others = {role for role, binding in run.bindings.items() if binding.expected} - bound
-    only_the_runs = {"artifacts": others, "bindings": others, "claims": set(run.own_claims)}
+    roles = set(run.own_roles) - {role for role, binding in log.bindings.items() if binding.expected}
 
     def is_about_a_log(rule: Rule) -> bool:
-        parts = list(filter(None, (rule.when, rule.expect)))
-        named = (reads(p, variable).names & keys for p in parts for variable, keys in only_the_runs.items())
-        return rule not in part.rules and not any(named) and not rule.each.names & others
+        asked = [rule.each, rule.reads]
+        for expression in filter(None, (rule.when, rule.expect)):
+            if not reads(expression, "claims").names.isdisjoint(run.own_claims):
+                return False
+            asked.append(reads(expression, "bindings"))
+        return rule not in part.rules and not any(read.includes(role) for read in asked for role in roles)
 
     added = (rule._replace(figures=(), confirms=()) for rule in filter(is_about_a_log, case.policy.rules))
     return replace(own, rules=(*own.rules, *added))

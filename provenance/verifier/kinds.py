@@ -17,8 +17,8 @@ _SORTS: dict[str, DataSort] = {
     "timeline": "timeline",
 }
 _PACKAGING = {"file", "files", "path", "dir", "folder", "of", "json", "jsonl", "ndjson", "gz", "zst", "zstd"}
-_PACKAGING |= {"bin", "pt", "pth", "ckpt", "onnx"}
-_JSON_NAME = re.compile(r"\.json(?:\.(?:gz|zstd?|xz|bz2))?$", re.IGNORECASE)
+_PACKAGING |= {"bin", "pt", "pth", "ckpt", "onnx", "tree", "snapshot"}
+_JSON_NAME = re.compile(r"\.json(l?)(?:\.(?:gz|zstd?|xz|bz2))?$", re.IGNORECASE)
 _SHARD_INDEX = re.compile(
     r"(?:\.(?:safetensors|bin|h5|msgpack|pt)\.index(?:\.\w+)?"
     r"|weights_manifest|\.weights|(?:^|/)(?:model|ndarray-cache|tensor-cache))\.json$"
@@ -65,9 +65,9 @@ def describes_a_model(name: str) -> bool:
     return is_shard_index(name) or name.endswith(_DESCRIPTIONS)
 
 
-def is_named_json(name: str | None) -> bool:
+def is_named_json(name: str | None, *, or_lines: bool = False) -> bool:
     """Under any role, such a file is parsed to see that it is not cut."""
-    return bool(_JSON_NAME.search(name or ""))
+    return bool((found := _JSON_NAME.search(name or "")) and (or_lines or not found[1]))
 
 
 def is_text(role: str) -> bool:

@@ -91,11 +91,12 @@ def judge_logs(
     )
     verdict.notes += (f"named by {some(logs, 2)}, and not checked: {named}" for named, logs in names.items())
     # With a format that finds its own scores, the others have borrowed from those.
-    if not any(format_named(name).scores for name in case.run.formats):
+    if not (has_own_scores := any(format_named(name).scores for name in case.run.formats)):
         of_logs = [score for _, score in scores]
         verdict.scores = [with_borrowed_caveats(score, of_logs) for score in verdict.scores]
     # One that was counted from another artifact may well differ from a log's score of that name.
-    claimed = not_confirmed(named_numbers(case.run.claims), verdict.scores)
+    claims = {k: v for k, v in case.run.claims.items() if k in case.run.own_claims or not has_own_scores}
+    claimed = not_confirmed(named_numbers(claims), verdict.scores)
     verdict.checks += claim_checks(case.run, claimed, [score for _, score in scores])
     uses = Counter(score.name for score in (*verdict.scores, *(score for _, score in scores)))
     verdict.scores += (

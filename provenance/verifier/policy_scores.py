@@ -98,7 +98,14 @@ def basis(sources: Iterable[Source], artifacts: dict[str, Any]) -> Basis:
         for field, values, records in sorted(errors)
         if values
     )
-    return Basis(roles[0], not read and len(of_artifacts) == len(sources), tuple(left_out))
+    # Such as the samples of several tasks, any of which may be limited.
+    start = roles[0].partition("_")[0] + "_"
+    is_several = len(set(roles)) > 1 and all(str(role).startswith(start) for role in roles)
+    return Basis(
+        f"{start}*" if is_several else roles[0],
+        not read and len(of_artifacts) == len(sources),
+        tuple(left_out),
+    )
 
 
 def _basis_of(expression: Expression, scope: Scope) -> Basis:

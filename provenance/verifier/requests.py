@@ -11,7 +11,7 @@ def for_a_binding(binding: Binding, case: Case) -> Request:
     """A model or a video is judged alike whether or not a rule reads it."""
     role, name = binding.role, binding.path or ""
     keep = (role in case.roles_read and sort_of(role) not in ("model", "video")) or describes_a_model(name)
-    is_json, has_sort = is_named_json(name), bool(sort_of(role))
+    is_json = is_named_json(name, or_lines=not (has_sort := bool(sort_of(role))))
     text = keep or is_text(role) or (is_json and has_sort)
     return Request(text, keep, inflate=has_sort, by_name=is_json or bool(PACKED_NAME.search(name)))
 

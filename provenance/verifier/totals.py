@@ -10,6 +10,7 @@ from .cel import EvaluationError, Scope
 from .expressions import Expression, Node
 from .flow import flow_of
 
+_OUTCOMES = ("status", "error", "errored", "timeout", "skipped", "excluded")
 _Evaluate = Callable[[Node], Any]
 
 
@@ -84,15 +85,21 @@ def _filters_of_means(part: Node) -> tuple[frozenset[Node], frozenset[Node]]:
 
 
 def _filters(part: Node, values: list[Node]) -> frozenset[Node]:
-    within = frozenset[Node]().union(*map(_nodes, values))
+    within = frozenset[Node]().union(*map(_choosing, values))
     # `cel.bind` may have given the list a name. The innermost comes first, as it may use another.
     for loop in sorted((node for node in _nodes(part) if node.kind == "loop"), key=lambda n: len(_nodes(n))):
         if any((node.kind, node.value) == ("variable", loop.value[1]) for node in within):
-            within |= _nodes(loop.children[1])
+            within |= _choosing(loop.children[1])
     steps = ((loop, loop.children[3]) for loop in within if loop.kind == "loop")
     return frozenset(
         loop for loop, step in steps if step.value == "_?_:_" and _asks_if_sound(step.children[0])
     )
+
+
+def _choosing(node: Node) -> frozenset[Node]:
+    """Its parts, but for a `size` inside it, which gives one item its mark."""
+    inner = (child for child in node.children if (child.kind, child.value) != ("call", "size"))
+    return frozenset([node]).union(*map(_choosing, inner))
 
 
 def _factors(node: Node) -> Iterator[Node]:
@@ -114,7 +121,9 @@ def _asks_if_sound(test: Node) -> bool:
         return False
     if test.value in ("_&&_", "_||_", "!_"):
         return all(map(_asks_if_sound, test.children))
-    if any(_has(test, "literal", key) for key in ("status", "error", "errored", "timeout", "skipped")):
+    if any(_has(test, "literal", key) for key in _OUTCOMES) or _has(test, "variable", "null_type"):
+        return True
+    if test.value == "@in" and (test.children[0].kind, test.children[1].kind) == ("literal", "variable"):
         return True
     has_null = any((side.kind, side.value) == ("literal", None) for side in test.children)
     return test.value in ("has", "hasValue") or (test.value in ("_==_", "_!=_") and has_null)

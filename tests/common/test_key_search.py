@@ -189,7 +189,7 @@ def test_weights_are_not_read():
     weights = noise(3 << 20)
     for data, keys in (
         (weights, 0),
-        (b"GGUF" + b" " * 9000 + weights, 0),
+        (b"GGUF\3\0\0\0" + b" " * 9000 + weights, 0),
         ((PROJECT / "tests/artifacts/files/arrays.pt").read_bytes() + weights, 0),
         (len(header).to_bytes(8, "little") + header + weights, 1),
     ):
@@ -569,3 +569,13 @@ def test_code_or_a_path_in_camel_case_is_no_key(value):
 @pytest.mark.parametrize(("name", "stops"), [("log.gz.aa", True), ("xaa", True), ("log.gz", False)])
 def test_the_first_piece_of_a_split_stream_hides_the_others(name, stops):
     assert bool(find_keys(Stream.of(gzip.compress(noise(999).hex().encode())[:500]), name).hidden) == stops
+
+
+@pytest.mark.parametrize("before", ["\x1b[38;2;230;219;116m", "GGUF,prompt\n" + "a,b\n" * 99_000], ids=len)
+def test_a_key_is_found_after_a_long_colour_or_a_heading_like_a_magic(before):
+    assert found(f"{before}{KEY}".encode()) == [fingerprint(KEY)]
+
+
+def test_short_brotli_is_not_taken_for_text_nor_a_whole_part_for_a_piece():
+    assert find_keys(Stream.of(b"\x1b\x8f\xa4\xfe synthetic \xf3\x90"), "a.json.br").hidden
+    assert not find_keys(Stream.of(b"ORC\x11" + noise(99)), "part-00000").hidden

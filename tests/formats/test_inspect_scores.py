@@ -640,3 +640,13 @@ def test_groups_within_groups_are_recounted(prov, name, value, n):
     (score,) = scored(log(value))
     assert (score.confirmed, score.n, score.whole) == (True, n, True)
     assert judged(prov, log(0.99))[0] == {OTHERS}
+
+
+def test_marks_that_inspect_cannot_read_say_so():
+    log = inspect_log()
+    for sample in log["samples"]:
+        for score in sample["scores"].values():
+            score["value"] = "correct"
+    log["results"]["scores"][0]["metrics"]["accuracy"]["value"] = 0.0
+    score = scores({}, {"transcript": facts_of(log)})[0]
+    assert score.confirmed and "marks are neither numbers nor grades, and count as 0" in score.caveats[0]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from page_site import MARKUP, entry
 from support import SAMPLES, needs_samples, write
 
-from provenance.model.records import Binding, Execution
+from provenance.model.records import Binding, Execution, Manifest
 from provenance.model.scores import Score
 from provenance.page.model import Page
 from provenance.page.render import render
@@ -308,3 +308,13 @@ def test_the_command_has_only_the_flags_that_the_release_needs(status, flags):
         run, external=external, fingerprint="SHA256:synthetic", address="https://example.invalid/v1/"
     )
     assert f"verify https://example.invalid/v1/ --key KEY.pub {flags} Copy" in Parsed(page).text
+
+
+@pytest.mark.parametrize(("name", "is_mixed"), [("match/accuracy", True), ("easy-and-hard/acc", False)])
+def test_a_chart_says_that_it_mixes_tasks(name, is_mixed):
+    runs = [scored("a", 0.9, name=name), scored("b", 0.2, name=name)]
+    for shown, task in zip(runs, ("easy", "hard"), strict=True):
+        shown.run.claims["task"] = task
+        shown.run.manifests = [Manifest("ab" * 32, "inspect", "log.eval")]
+    (line,) = group_of(*runs)["charts"]["0"]["lines"]
+    assert line["warnings"] == "tasks differ in this chart: this line is of easy, hard" * is_mixed

@@ -1059,7 +1059,7 @@ def test_a_recorded_log_may_be_withheld_or_damaged_under_its_harnesss_policy(pro
 
 def test_a_run_with_no_log_is_only_told_to_declare_one(prov):
     prov("ingest", "--run", "r", f"spec={write('spec.txt', 'synthetic')}")
-    (failure,) = prov.verdict("r", "--policy", "inspect")["checks"]
+    (failure,) = (c for c in prov.verdict("r", "--policy", "inspect")["checks"] if not c["blocked"])
     assert (failure["name"], failure["mend"].endswith("ingest LOG --id r")) == ("required_roles", True)
 
 
@@ -1073,9 +1073,43 @@ def test_a_policys_own_rules_hold_for_every_log_of_its_harness(prov, limit):
     rules = {
         "no_limit": "claims.config.?limit.orValue(null) == null",
         "has_weights": "bindings.model.size > 0",
+        "has_a_model": "bindings.exists(role, role == 'logs')",
         "is_seeded": "claims.seed == 1",
     }
     text = "".join(f'[[rule]]\nname = "{name}"\nexpect = "{expect}"\n' for name, expect in rules.items())
     text += '[[rule]]\nname = "rows"\neach = "samples_*"\nexpect = "record.doc_id >= 0"'
     policy = write("p.toml", f'name = "p"\nextends = "lm-eval"\n{text}')
     assert prov.faults("r", "--policy", policy) == ({"no_limit": "failed"} if limit else {})
+
+
+def test_a_sound_log_does_not_stand_in_for_the_role_that_a_policy_reads_or_itself_requires(prov):
+    inspect_eval(False)
+    record(prov)
+    policy = write("p.toml", 'name = "p"\nextends = "inspect"\nrequire = ["transcript"]')
+    assert prov.faults("r", "--policy", policy) == {"required_roles": "failed"}
+    prov("ingest", "--run", "r", f"transcript={write('t.json', {'hello': 1, 'to': 'you'})}")
+    assert "is_inspect_log" in prov.faults("r", "--policy", "inspect")
+
+
+def test_a_signers_word_does_not_make_withheld_outputs_the_log_that_a_reader_asks_for(prov):
+    prov("run", "r", "--output", "out=out.txt", "--", "sh", "-c", "echo synthetic > out.txt")
+    create(prov, "r", "--withhold", "out")
+    assert not verified(prov, "--trust-withheld", "--policy", "harbor", code=1)["qualified"]
+
+
+def test_a_further_log_needs_what_a_rule_asks_of_the_first(prov):
+    prov("ingest", LmEval(filters=["none"], template="{{ messages }}").write(), "--id", "r")
+    LmEval(filters=["none"], marks=(0.0, 0.0)).write("more")
+    prov("ingest", "--run", "r", "logs=more")
+    assert prov.faults("r") == {}
+    rule = '[[rule]]\nname = "chat"\nexpect = "bindings.template.expected != null"'
+    policy = write("p.toml", f'name = "p"\nextends = "lm-eval"\n{rule}')
+    assert prov.faults("r", "--policy", policy) == {"chat": "failed"}
+
+
+def test_a_bare_score_is_shown_beside_the_count_and_a_mean_must_fit_it(prov):
+    inspect_eval(False)
+    record(prov, "--claim", "score=0.9")
+    assert prov.verdict("r")["scores"][0]["caveats"] == ["the samples give match/accuracy 0.625"]
+    prov("ingest", "--run", "r", "--claim", "mean_accuracy=0.9")
+    assert prov.faults("r") == {"claims_equal_recount": "failed"}

@@ -395,3 +395,10 @@ def test_the_one_file_in_a_tar_may_have_the_tars_name(prov):
 def test_a_table_of_events_lists_no_segments(prov):
     files = {"a.csv": "a.mp4,0.000000,1.200000\nb.mp4,0.000000,3.000000\n", "a.mp4": mp4_bytes()}
     assert judged(prov, "r", files, role="video")["qualified"]
+
+
+def test_cut_json_lines_are_refused_under_any_role(prov):
+    rows = '{"id": 1}\n{"id": 2}\n'
+    prov("ingest", "--run", "whole", f"predictions={write('p.jsonl', rows)}")
+    prov("ingest", "--run", "cut", f"predictions={write('p.jsonl', rows[:-4])}")
+    assert (prov.faults("whole"), prov.faults("cut")) == ({}, {"predictions_is_whole": "failed"})

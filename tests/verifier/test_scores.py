@@ -542,3 +542,27 @@ def test_a_number_that_is_worked_out_from_a_limited_score_stays_partial(prov):
         False,
         ["may rest on quiz/exact_match: limited to 4 of 100"],
     )
+
+
+def test_a_score_over_several_tasks_has_the_limit_of_any(prov):
+    logs = LmEval(["a", "b"], filters=["none"])
+    logs.results["n-samples"]["b"]["original"], logs.results["config"]["limit"] = 100, 4
+    prov("ingest", logs.write(), "--id", "r")
+    total = "artifacts.samples_a.fields.exact_match.sum + artifacts.samples_b.fields.exact_match.sum"
+    score = scored_by(prov, "lm-eval", f"({total}) / 16.0")
+    assert (score["confirmed"], score["by"], score["whole"]) == (True, "samples_*", False)
+
+
+@pytest.mark.parametrize(
+    ("value", "is_whole"),
+    [
+        ("mean(D.map(t, double(size(t.trials.filter(x, x.status == 'pass'))) / 2.0))", True),
+        ("mean(D.filter(t, 'mark' in t && type(t.mark) != null_type).map(t, t.mark))", False),
+    ],
+)
+def test_a_filter_leaves_items_out_only_if_it_chooses_them(value, is_whole):
+    trials = {"trials": [{"status": "pass"}, {"status": "fail"}]}
+    files = {"result": json.dumps([trials | {"mark": 1}, trials | {"mark": 0}, trials]).encode()}
+    policy = f'[[score]]\nname = "s"\nvalue = "{value}"'.replace("D.", f"{READ}.")
+    (score,) = verdict_on({}, policy, files=files).scores
+    assert (score.value, score.confirmed, score.whole) == (0.5, True, is_whole)

@@ -41,6 +41,13 @@ def as_float(value: Any) -> float:
     return 0.0
 
 
+def _is_unreadable(value: Any) -> bool:
+    if not isinstance(value, str):
+        return isinstance(value, dict | list)
+    is_known = value in (*_GRADES, "I", "N") or value.lower() in ("yes", "no", "true", "false")
+    return not is_known and as_number(value) is None
+
+
 _NULL = Mark(math.nan, None)
 """A key of a score whose value is null."""
 NULL_AS_ZERO = Mark(0.0, None)
@@ -76,6 +83,8 @@ class Marks:
         self.has_score_events = False
         self.without_event: Counter[str] = Counter()
         """By scorer, how many marks have no event of their own, and no history that says why."""
+        self.unreadable: Counter[Source] = Counter()
+        """How many marks Inspect takes for 0 because it cannot make a number of them."""
         self.has_lost_a_mark = False
         """Whether some answer has more score events than marks."""
         self.edited: set[str] = set()
@@ -123,6 +132,7 @@ class Marks:
             # An excluded score is one NaN, and stands for every key that it had.
             for key, value in (dict.fromkeys(originals) | values).items():
                 mark, before = _mark(value), _mark(originals[key]) if key in originals else None
+                self.unreadable[scorer, key] += _is_unreadable(value)
                 if key != scorer and values.get(key, 0) is None:
                     mark = _NULL
                 if change and (change != "edited" or before is None or before.label != mark.label):

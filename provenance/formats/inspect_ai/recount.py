@@ -187,6 +187,8 @@ class _Recount:
     def facts(self, metric: Metric) -> dict[str, Any]:
         standing, count, caveats = self._judge(metric)
         caveats += self._caveats
+        if standing == "confirmed" and (unreadable := self._marks.unreadable[self._scoring.source]):
+            caveats.append(f"{unreadable:,} marks are neither numbers nor grades, and count as 0")
         if count.of is None and count.n < self._marked:
             caveats.append(
                 f"its reducer leaves {self._marked - count.n:,} of {self._marked:,} samples unscored"
