@@ -10,6 +10,8 @@ from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
 
+from provenance.model.entries import Remarked
+from provenance.model.history import History
 from provenance.model.lookup import published_runs
 from provenance.model.records import Binding, Run
 from provenance.store import Session, settings
@@ -86,6 +88,7 @@ def localise_fixes(session: Session, runs: list[Run], verdicts: list[Verdict]) -
     _amend_if_published(session, runs, verdicts)
     origins = {} if all(verdict.qualified for verdict in verdicts) else recall(session)
     for run, verdict in zip(runs, verdicts, strict=True):
+        _exclude_again(session, run, verdict)
         origin = origins.get(run.id)
         if origin is None or not run.manifests or not os.path.isfile(origin.manifest):
             continue
@@ -102,6 +105,17 @@ def localise_fixes(session: Session, runs: list[Run], verdicts: list[Verdict]) -
                 verdict.bindings[number] = result._replace(mend=command)
             elif result.role in lacking and origin.unnamed and result.status == "missing":
                 verdict.bindings[number] = _unnamed(result, origin, run)
+
+
+def _exclude_again(session: Session, run: Run, verdict: Verdict) -> None:
+    """Without its patterns a folder would get another digest, and what was left out would be stored."""
+    for number, result in enumerate(verdict.bindings):
+        if result.kind == "tree" and "prov ingest --raw " in result.mend:
+            remarks = History(session.ledger, run.id).of_kind(Remarked)
+            causes = (r.text.partition(" left out ")[0] for r in remarks if r.digest == result.expected)
+            patterns = sorted({p for cause in causes for p in f" {cause}".split(" --exclude ")[1:]})
+            options = "".join(f" --exclude {shlex.quote(pattern)}" for pattern in patterns)
+            verdict.bindings[number] = result._replace(mend=result.mend + options)
 
 
 def _amend_if_published(session: Session, runs: list[Run], verdicts: list[Verdict]) -> None:

@@ -1,6 +1,7 @@
 """What an ingest saw of a folder reaches whoever reads the run."""
 
 import hashlib
+import shlex
 import sys
 from pathlib import Path
 
@@ -180,3 +181,11 @@ def test_a_pattern_that_was_typed_as_a_path_is_told_of(prov, pattern):
     said = prov("ingest", "--run", "r", "harness=code", "--exclude", pattern).stderr
     assert "did not leave out code/private, which is stored" in said and "folder: --exclude private" in said
     assert "did not" not in prov("ingest", "--run", "s", "harness=code", "--exclude", "./private").stderr
+
+
+def test_the_fix_for_a_damaged_folder_leaves_out_what_was_left_out(prov):
+    write("code/run.py", "print('synthetic')"), write("code/.env", "A=1"), write("code/a b.log", "synthetic")
+    prov("ingest", "--run", "r", "harness=code", "--exclude", ".env", "--exclude", "* b.log")
+    prov.damage(sha(b"print('synthetic')"))
+    prov(*shlex.split(prov.verdict("r")["bindings"][0]["mend"])[1:])
+    assert prov.faults("r") == {}
