@@ -23,7 +23,8 @@ _SYNONYMS = {
     "acc": ("accuracy", "acc"),
     "acc_norm": ("acc_norm",),
 }
-_SECTION = re.compile(r"^(?:results?|metrics|summary|overall)/|^(?:mean|avg|average)_")
+_SECTION = re.compile(r"^(?:results?|metrics|summary|overall)/")
+_MEAN_OF = re.compile(r"^(?:mean|avg|average)_")
 _FLOAT32_ERROR = Decimal("1e-6")
 
 _Claim = tuple[str, tuple[Any, ...], object]
@@ -105,7 +106,8 @@ def claim_checks(run: Run, claims: list[_Claim], counted: list[Score]) -> list[C
 
 def _metrics(claim: str) -> tuple[str, ...]:
     """Those that it may name. A word such as `mean` says too little to tie a claim to a score."""
-    return _SYNONYMS.get(name := _SECTION.sub("", claim.lower())) or (name,) * names_a_score(name)
+    names = {name := _SECTION.sub("", claim.lower()), _MEAN_OF.sub("", name)}
+    return tuple(metric for n in names for metric in _SYNONYMS.get(n) or (n,) * names_a_score(n))
 
 
 def _lies_among(claimed: object, values: list[int | float]) -> bool:

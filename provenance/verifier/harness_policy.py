@@ -68,20 +68,28 @@ def left_to_logs(case: Case, evidence: Evidence) -> Case:
     return replace(bare, policy=replace(bare.policy, require=()), obstacles=[*case.obstacles, *lacks])
 
 
+def added_rules(case: Case, format_name: str) -> list[Rule]:
+    """Those by which the policy of a run that such a log declared extends the harness's."""
+    part = _harness_part(case.policy)
+    if not part or part.name != format_named(format_name).policy or format_name not in case.run.formats:
+        return []
+    return [rule for rule in case.policy.rules if rule not in part.rules]
+
+
 def for_a_further_log(case: Case, format: Format, log: Run) -> Policy:
-    """With the rules that the run's policy adds, but for those about what no log gave the run."""
-    own, part, run = built_in(format.policy), _harness_part(case.policy), case.run
-    if not part or part.name != own.name or format.name not in run.formats:
-        return own
-    roles = set(run.own_roles) - {role for role, binding in log.bindings.items() if binding.expected}
+    """With the added rules, but for those that name what no log gave the run."""
+    own, run = built_in(format.policy), case.run
+    bound = [role for role, binding in log.bindings.items() if binding.expected]
+    roles = set(run.own_roles).difference(bound)
 
     def is_about_a_log(rule: Rule) -> bool:
-        asked = [rule.each, rule.reads]
+        asked = rule.each | rule.reads
         for expression in filter(None, (rule.when, rule.expect)):
             if not reads(expression, "claims").names.isdisjoint(run.own_claims):
                 return False
-            asked.append(reads(expression, "bindings"))
-        return rule not in part.rules and not any(read.includes(role) for read in asked for role in roles)
+            asked |= reads(expression, "bindings")
+        unmatched = tuple(start for start in asked.prefixes if not any(r.startswith(start) for r in bound))
+        return not any(role in asked.names or role.startswith(unmatched) for role in roles)
 
-    added = (rule._replace(figures=(), confirms=()) for rule in filter(is_about_a_log, case.policy.rules))
-    return replace(own, rules=(*own.rules, *added))
+    added = filter(is_about_a_log, added_rules(case, format.name))
+    return replace(own, rules=(*own.rules, *(rule._replace(figures=(), confirms=()) for rule in added)))

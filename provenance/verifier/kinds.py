@@ -17,7 +17,7 @@ _SORTS: dict[str, DataSort] = {
     "timeline": "timeline",
 }
 _PACKAGING = {"file", "files", "path", "dir", "folder", "of", "json", "jsonl", "ndjson", "gz", "zst", "zstd"}
-_PACKAGING |= {"bin", "pt", "pth", "ckpt", "onnx", "tree", "snapshot"}
+_PACKAGING |= {"bin", "pt", "pth", "ckpt", "onnx"}
 _JSON_NAME = re.compile(r"\.json(l?)(?:\.(?:gz|zstd?|xz|bz2))?$", re.IGNORECASE)
 _SHARD_INDEX = re.compile(
     r"(?:\.(?:safetensors|bin|h5|msgpack|pt)\.index(?:\.\w+)?"

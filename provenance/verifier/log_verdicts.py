@@ -14,6 +14,7 @@ from . import advice
 from .case import Case
 from .evidence import Evidence, FoundLog
 from .format_scores import claim_checks, not_confirmed, with_borrowed_caveats
+from .harness_policy import added_rules
 from .kinds import sort_of
 from .recorded_logs import NO_OUTPUT, earlier_attempt, is_no_output
 from .run_files import NEVER_A_LOG
@@ -66,6 +67,9 @@ def judge_logs(
             if log.no_score:
                 verdict.notes.append(f"no score is taken from {log.place}, since {log.no_score}")
                 continue
+            applied = {rule.name for rule in log.case.rules}
+            if others := [rule.name for rule in added_rules(case, log.format) if rule.name not in applied]:
+                verdict.notes.append(f"applied to the run, and not to {log.place}: {some(others)}")
             if not failed:
                 passed.append(f"{log.place} ({log.format})")
             if named := _named_by(log.case):

@@ -96,10 +96,12 @@ def _filters(part: Node, values: list[Node]) -> frozenset[Node]:
     )
 
 
-def _choosing(node: Node) -> frozenset[Node]:
-    """Its parts, but for a `size` inside it, which gives one item its mark."""
-    inner = (child for child in node.children if (child.kind, child.value) != ("call", "size"))
-    return frozenset([node]).union(*map(_choosing, inner))
+def _choosing(node: Node, is_of_an_item: bool = False) -> frozenset[Node]:
+    """Its parts, but for a `size` in a loop's step, which gives one item its mark."""
+    if is_of_an_item and (node.kind, node.value) == ("call", "size"):
+        return frozenset()
+    step = node.children[3] if node.kind == "loop" else None
+    return frozenset([node]).union(*(_choosing(c, is_of_an_item or c is step) for c in node.children))
 
 
 def _factors(node: Node) -> Iterator[Node]:

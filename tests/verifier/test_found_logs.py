@@ -1071,15 +1071,18 @@ def test_a_policys_own_rules_hold_for_every_log_of_its_harness(prov, limit):
     second.write("more")
     prov("ingest", "--run", "r", "logs=more", f"model={write('m.dat', noise(99))}", "--claim", "seed=1")
     rules = {
-        "no_limit": "claims.config.?limit.orValue(null) == null",
+        "no_limit": "claims.config.?limit.orValue(null) == null && size(bindings) > 0",
         "has_weights": "bindings.model.size > 0",
-        "has_a_model": "bindings.exists(role, role == 'logs')",
         "is_seeded": "claims.seed == 1",
     }
     text = "".join(f'[[rule]]\nname = "{name}"\nexpect = "{expect}"\n' for name, expect in rules.items())
     text += '[[rule]]\nname = "rows"\neach = "samples_*"\nexpect = "record.doc_id >= 0"'
     policy = write("p.toml", f'name = "p"\nextends = "lm-eval"\n{text}')
     assert prov.faults("r", "--policy", policy) == ({"no_limit": "failed"} if limit else {})
+    (note,) = (
+        note for note in prov.verdict("r", "--policy", policy)["notes"] if "applied to the run" in note
+    )
+    assert note.endswith(".json: has_weights, is_seeded")
 
 
 def test_a_sound_log_does_not_stand_in_for_the_role_that_a_policy_reads_or_itself_requires(prov):
@@ -1112,4 +1115,12 @@ def test_a_bare_score_is_shown_beside_the_count_and_a_mean_must_fit_it(prov):
     record(prov, "--claim", "score=0.9")
     assert prov.verdict("r")["scores"][0]["caveats"] == ["the samples give match/accuracy 0.625"]
     prov("ingest", "--run", "r", "--claim", "mean_accuracy=0.9")
+    assert prov.faults("r") == {"claims_equal_recount": "failed"}
+
+
+def test_a_metric_may_itself_be_named_as_a_mean(prov):
+    logs = LmEval(filters=["none"])
+    for file in logs.write().parent.iterdir():
+        file.write_text(file.read_text().replace("exact_match", "mean_acc"))
+    prov("ingest", "--run", "r", "logs=out", "--claim", "mean_acc=0.99")
     assert prov.faults("r") == {"claims_equal_recount": "failed"}

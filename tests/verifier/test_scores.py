@@ -443,6 +443,10 @@ def test_the_mean_of_the_scores_in_a_harnesss_results_is_only_read(prov):
             " + size(D.rows.filter(r, r.error == 'wrong')))",
             None,
         ),
+        (
+            "cel.bind(n, double(size(D.rows.filter(r, r.error == null))), T.fields.mark.sum / n)",
+            "its filter leaves out 1 of 3 items",
+        ),
         ("mean(D.rows.map(r, has(r.mark), r.mark))", "its filter leaves out 1 of 3 items"),
         (
             "cel.bind(ok, D.rows.filter(r, r.error == null), cel.bind(m, ok.map(r, r.mark), mean(m)))",
