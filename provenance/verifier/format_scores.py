@@ -64,10 +64,10 @@ def with_borrowed_caveats(score: Score, of_harness: list[Score]) -> Score:
 
 def _beside_the_count(score: Score, of_harness: list[Score]) -> Score:
     """A bare `score` may be another measure, so it refuses nothing, but it would be taken for the log's."""
-    headlines = [other for other in of_harness if other.confirmed and other.headline]
-    if score.name != "score" or score.confirmed or score.value is None or not headlines:
+    if score.name != "score" or score.confirmed or score.value is None:
         return score
-    if any(_rounds_to(score.value, other.value) for other in of_harness):
+    headlines = [other for other in of_harness if other.confirmed and other.headline]
+    if not headlines or any(_rounds_to(score.value, other.value) for other in of_harness):
         return score
     caveat = f"the samples give {headlines[0].name} {headlines[0].text}"
     return replace(score, caveats=tuple(dict.fromkeys((*score.caveats, caveat))))

@@ -27,6 +27,14 @@ def _harness_part(policy: Policy) -> Policy | None:
     return next((part for part in parts if label_of(part) in _OF_HARNESSES), None)
 
 
+@cache
+def _without(part: Policy, policy: Policy) -> Policy:
+    """With no rules or scores, and only the roles that the files which extend `part` require."""
+    own = policy.sources[: -len(part.sources)]
+    require = tuple(dict.fromkeys(role for text in own for role in tomllib.loads(text).get("require", ())))
+    return replace(policy, require=require, rules=(), scores=())
+
+
 def left_to_logs(case: Case, evidence: Evidence) -> Case:
     """For a run with no manifest. Each log that its command wrote is judged under the harness's policy.
 
@@ -35,9 +43,7 @@ def left_to_logs(case: Case, evidence: Evidence) -> Case:
     run, chosen = case.run, case.policy
     if not (case.record and (part := _harness_part(chosen))):
         return case
-    own = chosen.sources[: -len(part.sources)]
-    require = tuple(dict.fromkeys(role for text in own for role in tomllib.loads(text).get("require", ())))
-    bare = replace(case, rules=[], policy=replace(chosen, require=require, rules=(), scores=()))
+    bare = replace(case, rules=[], policy=_without(part, chosen))
     bound = {role: binding.expected for role, binding in run.bindings.items() if binding.expected}
     written = outputs(run, evidence)
     if written and (part.rules, part.scores) == (chosen.rules, chosen.scores):

@@ -13,10 +13,11 @@ from provenance.model.claims import stated_model
 from . import advice
 from .case import Case
 from .evidence import Evidence, FoundLog
+from .execution import outputs
 from .format_scores import claim_checks, not_confirmed, with_borrowed_caveats
 from .harness_policy import added_rules
 from .kinds import sort_of
-from .recorded_logs import NO_OUTPUT, earlier_attempt, is_no_output
+from .recorded_logs import NO_OUTPUT, earlier_attempt
 from .run_files import NEVER_A_LOG
 from .scoring import named_numbers
 from .verdict import Check, Verdict
@@ -36,7 +37,7 @@ def judge_logs(
     refused = {check.name for check in verdict.checks if not check.passed}
     # A release is judged again as its reader will see it, and that reader cannot see a withheld log.
     seen = [log for log in evidence.logs[case.run.id] if evidence.readings[log.digest].state == "ok"]
-    retries = _retries(seen)
+    retries, written = _retries(seen), outputs(case.run, evidence)
     for log in seen:
         is_bound_directly = case.run.bindings[log.role].expected == log.digest
         if is_bound_directly and f"{log.role}_is_whole" in refused:
@@ -75,7 +76,7 @@ def judge_logs(
             if named := _named_by(log.case):
                 names[named].append(log.place)
             caveats = _other_model(case, log.case)
-            if is_no_output(log, case, evidence):
+            if written and log.digest not in written:
                 verdict.checks += earlier_attempt(log, case)
                 caveats.append(NO_OUTPUT)
             if attempts := sum(log.place in places for places in retries.values()):

@@ -4,19 +4,12 @@ from provenance.formats.log_values import seconds_of, zoned_start
 
 from . import advice
 from .case import Case
-from .evidence import Evidence, FoundLog
-from .execution import outputs
+from .evidence import FoundLog
 from .verdict import Check
 
 NO_OUTPUT = "its log is not among the outputs of the recorded command"
 # The command may have run the harness on another machine.
 _CLOCKS_DIFFER = 60
-
-
-def is_no_output(log: FoundLog, case: Case, evidence: Evidence) -> bool:
-    """Where the command has outputs at all."""
-    written = outputs(case.run, evidence)
-    return bool(written) and log.digest not in written
 
 
 def earlier_attempt(log: FoundLog, case: Case) -> list[Check]:

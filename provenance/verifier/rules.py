@@ -47,8 +47,8 @@ def apply_policy(case: Case, evidence: Evidence, scope: Scope, verdict: Verdict,
 
 def _rival_claims(run: Run, found: FromPolicy) -> list[Check]:
     """A claim may not share its name with a score that the policy counted, and give it another value."""
-    claims = named_numbers(run.claims)
     is_counted = {place for place, (_, counted, _) in found.checked_claims.items() if counted}
+    claims = named_numbers(run.claims) if is_counted or found.scores else []
     counted = [Score(name, value, confirmed=True) for name, place, value in claims if place in is_counted]
     counted += (score for score in found.scores if score.confirmed)
     names = {score.name for score in counted}
