@@ -8,7 +8,7 @@ __version__ = "0.2.0"
 # Type checkers read the same names in __init__.pyi.
 _EXPORTS = {
     "api": ["Store"],
-    "model.records": ["Layout"],
+    "model.layout": ["Layout"],
     "model.reviews": ["Review", "Submission"],
     "model.scores": ["Score"],
     "model.server": ["ServedFile", "ServerReport"],

@@ -1,7 +1,7 @@
 # The public names, for type checkers. __init__.py lists them for programs.
 
 from .api import Store as Store
-from .model.records import Layout as Layout
+from .model.layout import Layout as Layout
 from .model.scores import Score as Score
 from .model.server import ServedFile as ServedFile
 from .model.server import ServerReport as ServerReport

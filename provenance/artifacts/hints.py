@@ -26,8 +26,10 @@ _ARRAYS, _MAPS = (*range(0x90, 0xA0), 0xDC, 0xDD), (*range(0x80, 0x90), 0xDE, 0x
 _XML = rb"(?:\xef\xbb\xbf)?(?=<\?xml|<PMML )(?:(?:<!--.*?-->|<[?!](?!--)[^<>]*>)\s*)*+"
 _XML += rb"<(?!(?i:html))([\w:.\x80-\xff-]++)(?=[^<]*>)(?![^<]*/>)"
 _PROLOG_BYTES = 64 << 10  # A licence may come before the root.
+_LIST_BYTES = 1 << 20
 _CONSTANT = re.compile(rb' offset="(\d{1,20})"(?: shape="[^"]{0,99}")? size="(\d{1,20})"')
 _LAYER = re.compile(r'/vnd\.ollama\.image\.(\w+)",\s*"digest":\s*"sha256:([0-9a-f]{64})"')
+_SEGMENT_NAME = re.compile(rb"[\w .-]*\d\.(?:mp4|m4v|mov|mkv|webm|avi|flv|ts)(?=\r?\n)")
 _SEGMENT_ROW = re.compile(r"(?m)^([^,\n]+),(\d+\.\d{6}),\d+\.\d{6}\r?$")
 _COLUMN = rb'"?[A-Za-z_\x80-\xff][\w./@%()\x80-\xff-]*+(?: [\w()%]++){0,2}"?'
 # Nothing but the names of columns. pandas gives its index none.
@@ -136,11 +138,17 @@ def _ollama_layers(stream: Stream) -> tuple[Listed, ...]:
 
 
 def _segments(stream: Stream) -> tuple[Listed, ...]:
-    rows = _SEGMENT_ROW.findall(stream.peek(_PROLOG_BYTES).decode(errors="replace"))
+    rows = _SEGMENT_ROW.findall(stream.peek(_LIST_BYTES).decode(errors="replace"))
     names, starts = [name for name, _ in rows], [float(start) for _, start in rows]
     # In a table of events, a video has several rows, or each has its own time.
     is_one_stream = len(set(names)) == len(names) and starts == sorted(set(starts))
     return tuple(map(Listed, names)) if is_one_stream else ()
+
+
+def _segment_names(stream: Stream) -> tuple[Listed, ...]:
+    lines = stream.peek(_LIST_BYTES).splitlines(keepends=True)
+    names = [found[0].decode() for found in map(_SEGMENT_NAME.match, lines) if found]
+    return tuple(map(Listed, names)) if len({re.sub(r"\d+", "0", name) for name in names}) == 1 else ()
 
 
 def _follow_xgboost(stream: Stream) -> None:
@@ -203,7 +211,8 @@ _HINTS: dict[str, tuple[bytes, Callable[[Stream, re.Match[bytes]], tuple[Listed,
     ),
     "segment": (rb"\0\0..(?:styp|sidx|moof)", lambda stream, _: _follow_segment(stream)),
     "ollama": (rb'\{\s*"schemaVersion".*/vnd\.ollama\.', lambda stream, _: _ollama_layers(stream)),
-    # The CSV of ffmpeg's segment muxer.
+    # The two lists of ffmpeg's segment muxer.
+    "segment_names": (_SEGMENT_NAME.pattern, lambda stream, _: _segment_names(stream)),
     "segment_list": (rb'[^,"\n]+\.\w{2,4},\d+\.\d{6},\d+\.\d{6}\r?\n', lambda stream, _: _segments(stream)),
     "checkpoint_state": (
         rb'model_checkpoint_path: "([^"\n]+)"',

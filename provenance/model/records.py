@@ -3,12 +3,13 @@
 import json
 import re
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from provenance.common.names import checked_name, is_role
 from provenance.store import InputError, encode_json, is_digest
 
 if TYPE_CHECKING:
+    from .layout import Layout
     from .server import ServerReport
 
 Kind = Literal["file", "tree", "commit", "identity"]
@@ -62,20 +63,6 @@ class Manifest(NamedTuple):
     """The version of the readers that read it."""
 
 
-class Layout(TypedDict):
-    """Where a command's files lay. Each path leads down from one folder that holds them all."""
-
-    folder: str
-    """The working folder."""
-    paths: dict[str, str]
-    """Each input, output and checkout, by role."""
-    folders: list[str]
-    """The folders that stood ready for the outputs."""
-    command: NotRequired[list[str]]
-    """The command with its absolute paths moved into this layout, if it has any that are bound."""
-    exclude: NotRequired[list[str]]
-
-
 class Execution(NamedTuple):
     """How a recorded command went. Until it has ended, `ended`, `exit_code` and `faults` are None."""
 
@@ -86,7 +73,7 @@ class Execution(NamedTuple):
     ended: str | None = None
     exit_code: int | None = None
     faults: list[str] | None = None
-    layout: Layout | None = None
+    layout: "Layout | None" = None
     server: "ServerReport | None" = None
     """What its model server said that it held. If it said otherwise afterwards, that is a fault."""
 
@@ -184,35 +171,25 @@ def _is_sound(run: Run) -> bool:
     checked_name(run.id, "A run id")
     if run.group is not None:
         checked_name(run.group, "A group")
-    done = run.execution
     return (
         isinstance(run.claims, dict)
         and all(map(_texts, (run.unbound, run.own_roles, run.own_claims, [*run.claims_from.values()])))
-        and (not done or done.server is None or _is_sound_server(done.server))
         and all(map(_is_sound_binding, run.bindings.values()))
         and all(
             is_digest(m.digest) and _texts([m.format, m.name, m.id or "", *m.as_claim]) for m in run.manifests
         )
         and all(type(m.version) is int and m.version >= 1 for m in run.manifests)
-        and (not done or done.layout is None or _is_sound_layout(done.layout))
-        and (
-            not done
-            or all(
-                map(_texts, (done.command, done.watched, done.faults or [], [done.started, done.ended or ""]))
-            )
-        )
+        and (not run.execution or _is_sound_execution(run.execution))
     )
 
 
-def _is_sound_server(report: object) -> bool:
+def _is_sound_execution(done: Execution) -> bool:
+    from .layout import texts_of
     from .server import is_sound_report
 
-    return is_sound_report(report)
-
-
-def _is_sound_layout(layout: Layout) -> bool:
-    paths = [layout["folder"], *layout["paths"].values()]
-    return all(map(_texts, (paths, layout["folders"], layout.get("command", []), layout.get("exclude", []))))
+    texts = [done.command, done.watched, done.faults or [], [done.started, done.ended or ""]]
+    texts += [] if done.layout is None else texts_of(done.layout)
+    return all(map(_texts, texts)) and (done.server is None or is_sound_report(done.server))
 
 
 def _is_sound_binding(binding: Binding) -> bool:

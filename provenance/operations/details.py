@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
-from provenance.model.records import Layout
+from provenance.model.layout import Layout
 from provenance.model.server import ServerReport
 
 if TYPE_CHECKING:

@@ -29,6 +29,8 @@ def supply_withheld() -> str:
 
 
 def amend(run: Run, role: str | None = None) -> str:
+    if run.execution and role in run.execution.watched:
+        return run_again(run)
     name = quote(run.id)
     is_declared = run.manifests and role not in run.own_roles
     source = f"MANIFEST{_id_option(run)}" if is_declared else f"--run {name} {role or 'ROLE'}=PATH"

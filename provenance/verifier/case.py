@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from shlex import quote
 from typing import TYPE_CHECKING
 
 from provenance.common.names import some
@@ -44,6 +43,8 @@ class Case:
     """The score that its group is known by."""
     statements: Statements | None = None
     """Its submissions and reviews, if it has any, with their signatures checked."""
+    replaced: tuple[str, ...] = ()
+    """The roles that an amendment changed after its recorded command had ended."""
 
     @cached_property
     def roles_read(self) -> frozenset[str]:
@@ -104,6 +105,10 @@ def open_cases(
         cases.append(
             Case(history, run, record, policy, obstacles, state, rules, label, scoring, headlines(run.group))
         )
+        if run.execution and len(history.versions) > 1:
+            from .versions import replaced_roles
+
+            cases[-1].replaced = replaced_roles(history, run, records)
     signed = [case for case in cases if any(isinstance(e, Submitted | Reviewed) for e in case.history.typed)]
     if signed:
         from .statements import load_statements
@@ -137,11 +142,7 @@ def _obstacles(history: History, run: Run, runs: list[Run], silent_change: str |
         mend = advice.repair_record()
         obstacles.append(Check("record_intact", False, "the run's record is missing or corrupt", mend))
     if len(runs) > 1:
-        from provenance.model.merging import agree
+        from .versions import conflicts
 
-        if not all(agree(runs[0], other) for other in runs[1:]):
-            numbers = [history.versions.index(entry) + 1 for entry in history.current]
-            first, second = (quote(f"{history.id}@{number}") for number in numbers[:2])
-            detail = f"it was declared in different ways; compare them with `prov diff {first} {second}`"
-            obstacles.append(Check("no_conflict", False, detail, amend))
+        obstacles += conflicts(history, runs, amend)
     return obstacles

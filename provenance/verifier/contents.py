@@ -44,7 +44,7 @@ def check_contents(case: Case, evidence: Evidence, verdict: Verdict) -> None:
         checked = [file for file in own if _is_checked(file)]
         if refusal := _refusal(role, own, checked, case):
             verdict.checks.append(refusal)
-        elif shown := [summarise(f.inspection) for f in checked if not is_shard_index(f.name)]:
+        elif shown := [summarise(f.inspection) for f in checked if _speaks_for_its_role(f)]:
             verdict.checks.append(Check(f"{role}_is_whole", True, some(shown, 3)))
             if own[0].tree:
                 from .folders import unread_data
@@ -99,6 +99,10 @@ def _is_checked(file: File) -> bool:
     return file.was_parsed and (found.format in ("json", "jsonl") or bool(found.log_of or found.problem))
 
 
+def _speaks_for_its_role(file: File) -> bool:
+    return not is_shard_index(file.name) and bool(sort_of(file.role) or not file.tree)
+
+
 def _may_be_one_of_several(file: File) -> bool:
     """A lone `.bin` of no known format can only tell by a number in its name that it has siblings."""
     if file.tree:
@@ -112,7 +116,7 @@ def _may_be_one_of_several(file: File) -> bool:
 
 def _refusal(role: str, files: list[File], checked: list[File], case: Case) -> Check | None:
     faulty = [(file, problem) for file in checked if (problem := _problem(file, case))]
-    is_newer = all(file.inspection.is_newer for file, _ in faulty)
+    is_newer = all(file.inspection.is_newer or (file.tree and not sort_of(role)) for file, _ in faulty)
     problems = [f"{file.name if file.tree else role} {problem}" for file, problem in faulty]
     problems = problems or (_broken_promises(role, files) if files else [])
     if not problems:

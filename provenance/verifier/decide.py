@@ -91,7 +91,7 @@ def _decide(case: Case, evidence: Evidence, scopes: "Scopes | None") -> Verdict:
         judge_statements(case, evidence, verdict)
 
     verdict.regressed = case.history.once_qualified and not verdict.qualified
-    verdict.notes += wording.changed_files(case.history, verdict.bindings)
+    verdict.notes += wording.changed_files(case, verdict.bindings)
     verdict.notes += wording.notes(run, verdict.bindings) + wording.remarks(run, case.history)
     if case.history.once_qualified or evidence.declared is not None:
         verdict.checks = [wording.with_its_age(check) for check in verdict.checks]

@@ -20,6 +20,12 @@ DATA_ENDINGS: dict[DataSort, tuple[str, ...]] = {
     "transcript": _RECORDS,
     "timeline": _RECORDS,
 }
+# What the libraries call a whole model, unlike an adapter or an extra head.
+WHOLE_MODEL = re.compile(
+    r"(?:(?:(?:diffusion_)?pytorch_|tf_|flax_|rust_|openvino_)?model|consolidated)(?!.*(?:mtp|head|vision|proj))(?:[-.].*)?"
+    r"\.(?:safetensors|bin|pth?|h5|msgpack|ot)|(?!.*(?:mmproj|lora|imatrix|vocab|tokenizer|vocoder|vae|encoder)).*\.(?:gguf|onnx)",
+    re.IGNORECASE,
+)
 _TEXTS = (*_RECORDS, "txt", "log", "md", "csv", "tsv", "html")
 _NEVER_A_VIDEO = set(_TEXTS) - set(_ARCHIVES)
 # Outside a folder that is bound as a video, `.ts` may be TypeScript.

@@ -58,11 +58,9 @@ class File(NamedTuple):
 
 
 def files_of(role: str, digest: str, case: Case, evidence: Evidence) -> Iterator[File]:
-    """The files of a folder count only if it is a model, video, transcript or timeline."""
-    tree = evidence.members(case.run, binding := case.run.bindings[role])
-    if tree and not sort_of(role):
-        return
-    for name, member in (tree or {binding.path or "": digest}).items():
+    if tree := evidence.members(case.run, binding := case.run.bindings[role]):
+        from .members import inspected
+    for name, member in (inspected(role, tree) if tree else {binding.path or "": digest}).items():
         found, size = evidence.inspections[member], evidence.readings[member].size
         if evidence.as_asked and (tree or found.format != "listing"):
             request = for_a_member(role, name) if tree else for_a_binding(binding, case)

@@ -28,12 +28,13 @@ from .shard_sets import PART
 
 _NOT_STORED = re.compile(r"(?:^|/)(?:\.git|\.cache|__pycache__|\.DS_Store)(?:/|$)")
 _COMPONENT = re.compile(r"(?<![a-z])(?:vae|unet|encoder|decoder)(?![a-z])")
+_SEGMENT_LISTS = ("segment_list", "segment_names")
 _PICKLES = (".pkl", ".pickle")
 LEAVE_IT_OUT = " (if that is meant, leave the list out with --exclude)"
 
 
 def is_playlist(file: File) -> bool:
-    return file.name.endswith((".m3u8", ".mpd", ".ffconcat")) or file.inspection.hint == "segment_list"
+    return file.name.endswith((".m3u8", ".mpd", ".ffconcat")) or file.inspection.hint in _SEGMENT_LISTS
 
 
 def listed_by(listing: File) -> dict[str, Listed]:

@@ -8,6 +8,7 @@ from provenance.artifacts.hub_cache import BLOB
 from provenance.artifacts.inside import UNREAD
 from provenance.common.names import some
 
+from .endings import WHOLE_MODEL
 from .file_names import (
     ABOUT_A_RUN,
     BARE_WEIGHTS,
@@ -31,7 +32,7 @@ from .file_names import (
     may_hold_video,
 )
 from .files import File
-from .indexes import WHOLE_MODEL, indexed, stands_in_for
+from .indexes import indexed, stands_in_for
 from .kinds import (
     is_shard_index,
     is_text,

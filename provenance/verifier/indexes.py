@@ -4,16 +4,11 @@ import posixpath
 import re
 from typing import Any
 
+from .endings import WHOLE_MODEL
 from .files import File
 from .kinds import describes_a_model
 
 PIPELINE, MODULES = "model_index.json", "modules.json"
-# What the libraries call a whole model, unlike an adapter or an extra head.
-WHOLE_MODEL = re.compile(
-    r"(?:(?:(?:diffusion_)?pytorch_|tf_|flax_|rust_|openvino_)?model|consolidated)(?!.*(?:mtp|head|vision|proj))(?:[-.].*)?"
-    r"\.(?:safetensors|bin|pth?|h5|msgpack|ot)|(?!.*(?:mmproj|lora|imatrix|vocab|tokenizer|vocoder|vae|encoder)).*\.(?:gguf|onnx)",
-    re.IGNORECASE,
-)
 EXPORT = re.compile(r".*(?:model|coder).*\.onnx|.*\.gguf|openvino_model\.bin")
 USUAL_WEIGHTS = re.compile(
     rf"(?!.*head)(?:\w*model|consolidated|weights).*\.(?:safetensors|bin|pth?|h5|msgpack|npz|ot)|{EXPORT.pattern}"

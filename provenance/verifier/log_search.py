@@ -249,7 +249,7 @@ class _Search:
         evidence = read_bindings(self._source, MemoryLedger(()), [case])
         samples = [b.expected for b in run.bindings.values() if b.role.startswith(f"{format.lines_role}_")]
         facts = evidence.inspections[digest].facts if digest in evidence.inspections else {}
-        if "fork" in facts:
+        if "fork" in facts and not (declaration.companions and any(samples)):
             why = f"it is of {facts['fork']}, whose samples prov cannot count"
         elif samples and not any(samples) and "has_samples" not in facts and self._own.is_loose(name):
             why = "its per-sample records are not bound under their own names"

@@ -50,7 +50,9 @@ def judge_logs(
         elif log.not_judged:
             skipped[log.not_judged].append(log.place)
         elif not log.case or not log.evidence:
-            verdict.checks.append(Check(CHECK, False, log.problem or "", _mend(case, log), newer=True))
+            verdict.checks.append(
+                Check(CHECK, False, log.problem or "", advice.amend(case.run, log.role), newer=True)
+            )
         elif log.place in retries:
             skipped["it is a failed attempt, and a later log holds its retry"].append(log.place)
             # The retry keeps the answers that it gave.
@@ -145,13 +147,8 @@ def _uncaptured_changes(own: Case, log: FoundLog, case: Case) -> list[Check]:
 def _as_the_runs(check: Check, log: FoundLog, case: Case, verdict: Verdict) -> Check:
     is_blocked = check.blocked and not all(binding.met for binding in verdict.bindings)
     gives_its_own_fix = "`prov " in check.detail and check.name != CHECK
-    mend = "" if check.withheld or is_blocked or gives_its_own_fix else _mend(case, log)
+    mend = "" if check.withheld or is_blocked or gives_its_own_fix else advice.amend(case.run, log.role)
     return check._replace(detail=f"{log.place}: {check.detail}", mend=mend, blocked=is_blocked, newer=True)
-
-
-def _mend(case: Case, log: FoundLog) -> str:
-    is_output = case.run.execution and log.role in case.run.execution.watched
-    return advice.run_again(case.run) if is_output else advice.amend(case.run, log.role)
 
 
 def _named_by(log: Case) -> str:

@@ -10,6 +10,8 @@ from .kinds import is_text
 
 # Unlike `.arrow` or `.gif`, their endings are not given to other binary formats.
 _ALWAYS_SIGNED = ("zip", "hdf5", "parquet", "mp4", "matroska", "avi")
+_NO_PAGE = ("txt", "log", "csv", "tsv", "yaml", "yml", "toml", "jinja")
+_KEEPS_A_PAGE = "err|fail|page|html|response|template|obs"
 
 
 def is_out_of_place(file: File, has_binary_ending: bool) -> bool:
@@ -20,6 +22,9 @@ def is_out_of_place(file: File, has_binary_ending: bool) -> bool:
         is_model = ending not in ("bin", "pb") or re.search("model|weights|checkpoint", file.role)
         is_void = what == stand_ins.ZEROS or file.inspection.format == "empty"
         return bool(is_model) if is_void else file.inspection.is_stand_in
+    # A manifest's list of transcripts gives them roles such as `ep1_txt`.
+    if what == stand_ins.SERVER_PAGE and ending in _NO_PAGE and not re.search(_KEEPS_A_PAGE, file.role):
+        return True
     is_void = what in (stand_ins.ZEROS, stand_ins.SERVER_PAGE, stand_ins.WEB_PAGE)
     is_void |= what == stand_ins.ERROR and not re.search("err|fail|log", file.role)
     is_video = ending in ("ts", "mts") and "video" in file.role

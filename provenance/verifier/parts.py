@@ -12,6 +12,7 @@ from provenance.common.names import some
 from provenance.store import sha256
 
 from .case import Case
+from .endings import WHOLE_MODEL
 from .file_names import is_bookkeeping, may_be_weights
 from .files import File
 from .folders import has_weights, is_hollow
@@ -19,7 +20,6 @@ from .indexes import (
     EXPORT,
     PIPELINE,
     USUAL_WEIGHTS,
-    WHOLE_MODEL,
     document_of,
     external_files,
     is_a_models_settings,

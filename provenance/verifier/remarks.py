@@ -9,10 +9,10 @@ from provenance.artifacts import stand_ins
 from provenance.common.names import some
 
 from .case import Case
+from .endings import WHOLE_MODEL
 from .evidence import Evidence
 from .file_names import is_bookkeeping, is_unfinished, may_be_weights
 from .files import File
-from .indexes import WHOLE_MODEL
 from .kinds import sort_of
 from .promises import SETTINGS, has_no_tensors
 from .verdict import Verdict
@@ -59,7 +59,7 @@ def remarks(files: list[File], verdict: Verdict, case: Case, evidence: Evidence)
         yield f"a list of digests and not a stored folder, so the files in it were not checked: {some(lists)}"
     others = {role: evidence.members(run, run.bindings[role]) for role in stored if not sort_of(role)}
     if models := [role for role, tree in others.items() if any(map(_is_named_as_a_model, tree))]:
-        yield f"holds a model, which is checked only under a role such as NAME_model: {some(models)}"
+        yield f"holds a model, which is checked in full only under a role such as NAME_model: {some(models)}"
     template = run.bindings["template"].expected if "template" in run.bindings else None
     embedded = {
         digest

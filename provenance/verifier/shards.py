@@ -39,17 +39,17 @@ _KNOWN_TO_0_1_0 = re.compile(r"-\d+-of-\d+\.safetensors$|\.safetensors\.index\.j
 
 def check_shards(files: list[File], case: Case, evidence: Evidence, verdict: Verdict) -> list[Check]:
     """`files` are all that are stored, whether or not their format is known."""
-    older = [*_gguf_sets(files)]
+    older = [*_gguf_sets([f for f in files if sort_of(f.role) or not f.tree])]
+    newer = [*_gguf_sets([f for f in files if f.tree and not sort_of(f.role)])]
     split_folders = (f.role for f in files if f.tree and f.inspection.facts.get("shard"))
-    split = next(split_folders, None) if any(older) else None
-    newer: list[str] = []
+    split = next(split_folders, None) if any(older + newer) else None
     loose = [(b.path or "", b.expected) for b in case.run.bindings.values() if b.expected]
     sets = list(named_sets(files))
     for file, needed, _, renamed in sets:
         wanted = [name for name in needed if name not in renamed]
         absent = [name for name in wanted if name not in file.tree] if file.tree else _short_of(wanted, loose)
         is_known = is_digest(file.digest) and _KNOWN_TO_0_1_0.search(file.name)
-        is_older = is_known and (file.tree or not indexed(file))
+        is_older = is_known and (sort_of(file.role) if file.tree else not indexed(file))
         (older if is_older else newer).append(f"{file.role} lacks {some(absent)}" if absent else "")
     newer += numbering_gaps(files)
     newer += [*_twins(files, sets), *_renamed_shards(files)]

@@ -118,7 +118,7 @@ def _has(node: Node, kind: str, value: str) -> bool:
 
 
 def _asks_if_sound(test: Node) -> bool:
-    """Whether an item has a value, or how it ended."""
+    """Whether an item has a value or a flag, or how it ended."""
     if test.kind != "call":
         return False
     if test.value in ("_&&_", "_||_", "!_"):
@@ -127,5 +127,6 @@ def _asks_if_sound(test: Node) -> bool:
         return True
     if test.value == "@in" and (test.children[0].kind, test.children[1].kind) == ("literal", "variable"):
         return True
-    has_null = any((side.kind, side.value) == ("literal", None) for side in test.children)
-    return test.value in ("has", "hasValue") or (test.value in ("_==_", "_!=_") and has_null)
+    literals = [side.value for side in test.children if side.kind == "literal"]
+    is_flag = any(value is None or value == "" or isinstance(value, bool) for value in literals)
+    return test.value in ("has", "hasValue", "_[_]") or (test.value in ("_==_", "_!=_") and is_flag)

@@ -5,9 +5,11 @@ from provenance.model.entries import Remarked
 from provenance.model.history import History
 from provenance.model.records import Run
 
+from .case import Case
 from .verdict import BindingResult, Check, Verdict
 
 _CHANGED = "differed from the manifest when last ingested, and the declared bytes came from elsewhere"
+_REPLACED = "amended after the recorded command, so not what it read or wrote"
 
 
 def notes(run: Run, results: list[BindingResult]) -> list[str]:
@@ -23,16 +25,18 @@ def notes(run: Run, results: list[BindingResult]) -> list[str]:
     return found
 
 
-def changed_files(history: History, results: list[BindingResult]) -> list[str]:
+def changed_files(case: Case, results: list[BindingResult]) -> list[str]:
     """A binding is met by its bytes wherever they came from, such as a second file with the same content."""
     met = dict.fromkeys(result.expected for result in results if result.status in ("ok", "withheld"))
-    paths = [str(path) for digest in met for path in history.changed_files.get(str(digest), ())]
-    return [f"{_CHANGED}: {some(paths, 20)}"] if paths else []
+    paths = [str(path) for digest in met for path in case.history.changed_files.get(str(digest), ())]
+    return [
+        f"{how}: {some(what, 20)}" for how, what in ((_CHANGED, paths), (_REPLACED, case.replaced)) if what
+    ]
 
 
 def caveats(verdict: Verdict) -> tuple[str, ...]:
     """The notes that must go wherever the verdict does, such as into a table."""
-    return tuple(note for note in verdict.notes if note.startswith(_CHANGED))
+    return tuple(note for note in verdict.notes if note.startswith((_CHANGED, _REPLACED)))
 
 
 def remarks(run: Run, history: History) -> list[str]:

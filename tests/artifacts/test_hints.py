@@ -235,11 +235,12 @@ def test_other_whole_streams_qualify(prov, options):
     assert judged(prov, "r", ffmpeg("out/s.m3u8", "-hls_time", "1", *options), role="video")["qualified"]
 
 
-def test_a_list_of_segments_tells_of_a_last_one_that_is_gone(prov):
-    files = ffmpeg("out/s %d.mp4", "-f", "segment", "-segment_time", "1", "-segment_list", "out/s.ffconcat")
+@pytest.mark.parametrize("listing", ["s.ffconcat", "s.csv", "s.txt"])
+def test_a_list_of_segments_tells_of_a_last_one_that_is_gone(prov, listing):
+    files = ffmpeg("out/s %d.mp4", "-f", "segment", "-segment_time", "1", "-segment_list", f"out/{listing}")
     assert judged(prov, "whole", files, role="video")["qualified"]
     short = judged(prov, "short", without(files, "s 2.mp4"), role="video")
-    assert gap(short) == "video lacks s 2.mp4, which s.ffconcat lists"
+    assert gap(short) == f"video lacks s 2.mp4, which {listing} lists"
 
 
 def test_an_flv_is_as_long_as_ffmpeg_said():

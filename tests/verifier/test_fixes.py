@@ -345,7 +345,7 @@ def log_of_an_earlier_attempt(prov):
     return {"FOLDER": "logs", "OPTIONS": [], "COMMAND": ["install", "-D", log, "logs/a.eval"]}
 
 
-@scenario("log_verdicts._mend: run_again", "log_is_finished")
+@scenario("log_verdicts._as_the_runs: amend", "log_is_finished")
 def failed_log_among_the_outputs(prov):
     bad, good = (
         write_log(inspect_log() | {"status": "error"}, "eval", "bad"),
@@ -355,7 +355,7 @@ def failed_log_among_the_outputs(prov):
     return {"OPTIONS": ["--output", "logs=second"], "COMMAND": ["install", "-D", good, "second/a.eval"]}
 
 
-@scenario("log_verdicts._mend: amend", "log_is_finished")
+@scenario("log_verdicts._as_the_runs: amend", "log_is_finished")
 def failed_log_in_a_folder(prov):
     write_log(inspect_log() | {"status": "error"}, "eval", "bad/a")
     prov("ingest", "--run", "r", "logs=bad")

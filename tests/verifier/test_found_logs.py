@@ -1039,6 +1039,26 @@ def test_the_results_of_lmms_eval_are_named_and_not_judged(prov):
     assert any("not judged, since it is of lmms-eval" in note for note in verdict["notes"])
 
 
+def test_a_log_of_lm_eval_is_judged_though_it_has_a_key_of_lmms_eval(prov):
+    log = LmEval(filters=("strict",))
+    log.results["configs"]["quiz"]["doc_to_visual"] = "image"
+    log.results["results"]["quiz"]["exact_match,strict"] = 0.99
+    log.write("made")
+    record(prov)
+    assert prov.verdict("r")["unmet"] == ["scores_equal_recount: failed"]
+
+
+def test_an_output_that_an_amendment_replaced_is_named_wherever_the_score_goes(prov):
+    write("made/result.txt", "0.5")
+    record(prov, "--claim", "score=0.5")
+    assert not prov.json("table")["rows"][0]["caveats"]
+    prov("ingest", "--run", "r", f"out={write('better.txt', '1')}", "--amend", "r", "--reason", "better")
+    said = "amended after the recorded command, so not what it read or wrote: out"
+    assert said in prov.verdict("r")["notes"] and said in prov.json("table")["rows"][0]["caveats"]
+    release(prov)
+    assert said in prov.json("release", "verify", "v1", "--key", "k.pub")["runs"][0]["notes"]
+
+
 def test_an_older_log_may_be_bound_as_a_baseline_and_gives_no_score(prov):
     prov("run", "r", "--output", "result=out.txt", "--", "touch", "out.txt")
     prov("ingest", "--run", "r", f"baseline={write_log(inspect_log(), 'eval')}")

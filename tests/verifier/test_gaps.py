@@ -279,9 +279,23 @@ def test_what_is_left_of_an_export_is_only_noted_under_a_whole_model(prov, lefto
     assert leftover in gap(judged(prov, "graph", folder | {"vad.onnx": written("inline.onnx")}))
 
 
-def test_a_model_under_another_role_is_said_to_be_unchecked(prov):
-    said = notes(judged(prov, "r", weights("model-00001-of-00002.safetensors"), role="policy"))
-    assert "holds a model, which is checked only under a role such as NAME_model: policy" in said
+def test_the_weights_at_the_top_of_a_folder_are_checked_under_any_role(prov):
+    files = weights("model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors")
+    said = notes(judged(prov, "whole", files | {"tests/model.safetensors": WEIGHTS[:-1]}, role="policy"))
+    assert "holds a model, which is checked in full only under a role such as NAME_model: policy" in said
+    assert "passes on its hash alone: policy" in said
+    short = judged(prov, "short", without(files, "model-00002"), role="policy")
+    assert gap(short) == "policy lacks model-00002-of-00002.safetensors"
+    cut = check(judged(prov, "cut", {"model.safetensors": WEIGHTS[:-1]}, role="policy"), "policy_is_whole")
+    assert cut["detail"].startswith("model.safetensors is cut short") and cut["newer"]
+
+
+def test_a_servers_page_is_no_text_file_under_any_role(prov):
+    page = write("ep1.txt", "<!DOCTYPE html><html><head><title>404 Not Found</title></head></html>")
+    prov("ingest", "--run", "kept", f"last_page={page}")
+    assert prov.verdict("kept")["qualified"]
+    prov("ingest", "--run", "r", f"ep1={page}")
+    assert prov.verdict("r")["unmet"] == ["ep1_is_whole: failed"]
 
 
 @pytest.mark.parametrize("role", ["video", "transcript"])

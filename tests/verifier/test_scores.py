@@ -447,6 +447,8 @@ def test_the_mean_of_the_scores_in_a_harnesss_results_is_only_read(prov):
             "cel.bind(n, double(size(D.rows.filter(r, r.error == null))), T.fields.mark.sum / n)",
             "its filter leaves out 1 of 3 items",
         ),
+        ("mean(D.rows.filter(r, r.ok).map(r, r.mark))", "its filter leaves out 1 of 3 items"),
+        ("mean(D.rows.map(r, r.ok != false, r.mark))", "its filter leaves out 1 of 3 items"),
         ("mean(D.rows.map(r, has(r.mark), r.mark))", "its filter leaves out 1 of 3 items"),
         (
             "cel.bind(ok, D.rows.filter(r, r.error == null), cel.bind(m, ok.map(r, r.mark), mean(m)))",
@@ -467,8 +469,8 @@ def test_the_mean_of_the_scores_in_a_harnesss_results_is_only_read(prov):
     ],
 )
 def test_a_mean_that_drops_its_errors_says_so(value, caveat):
-    rows = [{"type": "result", "mark": mark, "took": 1, "error": None} for mark in (1.0, 0.0)]
-    rows.append({"type": "error", "error": "timeout"})
+    rows = [{"type": "result", "mark": mark, "took": 1, "error": None, "ok": True} for mark in (1.0, 0.0)]
+    rows.append({"type": "error", "error": "timeout", "ok": False})
     events = [{"type": "tool_error"}, {"type": "interrupt"}]
     files = {"result": json.dumps({"rows": rows}).encode(), "transcript": jsonl_bytes(rows + events)}
     value = value.replace("D.", f"{READ}.").replace("T.", f"{ROWS}.")

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from provenance.common.arguments import StrPath
-from provenance.model.records import Layout
+from provenance.model.layout import Layout
 
 ELSEWHERE = "prov-elsewhere"
 

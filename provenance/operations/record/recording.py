@@ -16,8 +16,9 @@ from provenance.common.names import some
 from provenance.git.resolving import Repos, Resolver
 from provenance.git.worktree import Snapshot, WorkTree
 from provenance.model.history import History, load_records
+from provenance.model.layout import Layout
 from provenance.model.merging import merge
-from provenance.model.records import Binding, Execution, Layout, Run
+from provenance.model.records import Binding, Execution, Run
 from provenance.operations.ingest.amending import Amendment
 from provenance.operations.ingest.claim_sources import checked_sources, take_claim
 from provenance.operations.ingest.direct import (

@@ -14,9 +14,10 @@ from provenance.common.names import checked_name, counted
 from provenance.git.resolving import Resolver
 from provenance.model.entries import RUN, Pinned
 from provenance.model.history import History
+from provenance.model.layout import Layout
 from provenance.model.lookup import find_version
 from provenance.model.merging import same
-from provenance.model.records import Layout, Run
+from provenance.model.records import Run
 from provenance.operations.ingest.amending import Amendment
 from provenance.operations.ingest.ingesting import transaction
 from provenance.operations.record.process import check_command, run_command

@@ -13,7 +13,8 @@ from provenance.model.commits import commit_bindings
 from provenance.model.entries import Executable
 from provenance.model.folders import expand_trees
 from provenance.model.history import History
-from provenance.model.records import Binding, Layout, Run
+from provenance.model.layout import Layout
+from provenance.model.records import Binding, Run
 from provenance.model.source_graph import CommitSource, read_sources
 from provenance.model.source_names import pinned_commits, source_names
 from provenance.operations.export import new_folder
