@@ -28,8 +28,12 @@ _ATTEMPT = re.compile(
     r"(?:^|/)(?:run_evaluation/[^/]+/[^/]+(?=/[^/]+/patch\.diff$)|[^/]+(?=/[^/]+/run_instance\.log$))"
 )
 _LOG_OPENING = re.compile(rb'\{\s*"version":\s*\d,\s*"status"')
-_LIST_OPENING = re.compile(rb"\[\s*" + _LOG_OPENING.pattern)
-_FAILED_LOG = re.compile(_LOG_OPENING.pattern + rb':\s*"(?:error|cancelled|started)"')
+# With its keys sorted, a log begins with its error or its task, and has its status before its last keys.
+_SORTED_OPENING = rb'\{\s*"(?:config_updates|error|eval)"(?s:.*)"(?:traceback|task_id|task_args)"'
+_LIST_OPENING = re.compile(rb"\[\s*(?:%b|%b)" % (_LOG_OPENING.pattern, _SORTED_OPENING))
+_FAILED = rb':\s*"(?:error|cancelled|started)"'
+_SORTED_END = rb',[^{}]{0,120}"version":\s*\d\s*\}'
+_FAILED_LOG = re.compile(_LOG_OPENING.pattern + _FAILED + rb'|"status"' + _FAILED + _SORTED_END)
 _STAND_INS = (stand_ins.WEB_PAGE, stand_ins.SERVER_PAGE, stand_ins.ERROR, stand_ins.REPLY, stand_ins.POINTER)
 _RESULTS_OPENING = re.compile(rb'\{\s*"results":\s*\{')
 _SUITE_OPENING = re.compile(rb'\[\s*\{\s*"run_path":')  # What `helm-summarize` writes.

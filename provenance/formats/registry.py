@@ -39,9 +39,8 @@ _PACKED = re.compile(
 )
 RECORD_KEYS = rb'(?:id":\s*"[^"]*",\s*")?(?:group|claims|bindings)'  # How an export's record begins.
 # What may be a log and shows no sign: a blank, or the first key of a log or sample, even in a list.
-_FIRST_KEYS = (
-    rb'version|results|(?:doc|instance|eval_set)_id|run_path|error|detail|[^"]+\.eval|' + RECORD_KEYS
-)
+_FIRST_KEYS = rb'version|results|(?:doc|instance|eval_set)_id|run_path|error|detail|[^"]+\.eval'
+_FIRST_KEYS += rb"|eval|config_updates|" + RECORD_KEYS
 _OPENING = rb'[\xef\xbb\xbf\s[]*+(\{?\s*+("\w*"?)?$|\{\s*+"(%b)")' % _FIRST_KEYS
 NEAR_MISS = re.compile(b"|".join([_OPENING, artifacts.signatures.POINTER.pattern, *OTHER_PACKINGS.values()]))
 # A regular expression would take longer over a small file than hashing it does.

@@ -19,7 +19,7 @@ from provenance.model.entries import (
     ids,
     of_kind,
 )
-from provenance.model.history import History, group_prose
+from provenance.model.history import GroupHistory, History, group_prose
 from provenance.model.lookup import unexplained_additions
 from provenance.model.merging import changes_of_meaning, gains_model_name, lacks, merge
 from provenance.model.records import Run
@@ -93,6 +93,11 @@ def compare(before: Published, after: Published) -> ReleaseChanges:
         [run for run in records if run.id in excluded or run.id in after.withdrawn],
         (run for run in after.records.values() if run.id not in excluded),
         {},
+    )
+    changes.unchecked += (
+        f"The group {group} is back. Its description and caveat were not compared with those that it had."
+        for group in sorted(filter(None, before.absent_groups.keys() & after.groups))
+        if len(GroupHistory(after.ledger, group).descriptions) > 1
     )
     changes.redescribed = list(_redescribed(before, after))
     return changes
@@ -276,9 +281,10 @@ def _compare_records(changes: ReleaseChanges, before: Published, after: Publishe
             f"{run_id} had no record in the previous release. An earlier one may have had another."
         )
         gains = gains or ["group"] * (not is_amended and earlier.group not in (None, *later.groups))
+    lacked = before.lacked(old[-1]) if old else ()
     if gains:
         changes.problems.append(_gained(run_id, gains))
-    elif old and new and (names := named_by_new_logs(earlier, later, after.source, old[-1], new[-1])):
+    elif old and new and (names := named_by_new_logs(earlier, later, after.source, old[-1], new[-1], lacked)):
         changes.problems.append(f"{run_id} {RENAMED} {some(names)}, with no amendment ({_NEWER}).")
     if old and new and after.states[run_id] == "qualified":
         folders = _folders(before.ledger, old[-1]) - _folders(after.ledger, new[-1])

@@ -1,5 +1,6 @@
 """A harness log among a run's files names a model, so a new log may give the run another."""
 
+from collections.abc import Container
 from dataclasses import replace
 
 from provenance.formats.log_values import is_same_model
@@ -15,9 +16,11 @@ _Bound = tuple[str, str | None]
 """A role and its digest. The role decides whether a log counts as the run's own."""
 
 
-def named_by_new_logs(earlier: History, later: History, source: Source, old: Run, new: Run) -> list[str]:
+def named_by_new_logs(
+    earlier: History, later: History, source: Source, old: Run, new: Run, lacked: Container[str | None] = ()
+) -> list[str]:
     """The models that `new` names only through bindings which were neither published nor given a reason."""
-    known = _bound(old) | _explained(earlier, later, source)
+    known = {bound for bound in _bound(old) if bound[1] not in lacked} | _explained(earlier, later, source)
     if known >= _bound(new):
         return []
     (case,) = open_cases(later.ledger, source, [later], lambda _: built_in(DEFAULT))

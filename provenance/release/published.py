@@ -44,6 +44,8 @@ class Published:
     external: Mapping[str, str]
     absent_groups: Mapping[str | None, list[Policy]]
     """The groups that only earlier releases had, with the policies that their runs were last under."""
+    held: Collection[str] | None = None
+    """The digests of its objects, if it has been written."""
 
     @classmethod
     def of(cls, bundle: Bundle, contents: Contents) -> "Published":
@@ -52,7 +54,14 @@ class Published:
         withdrawn = contents.withdrawn, contents.withdrawals, contents.once_published
         left_out = contents.source.withheld, contents.external
         absent = {group: list(map(bundle.policy, had)) for group, had in contents.absent_groups.items()}
-        return cls(contents.ledger, contents.source, states, policies, *withdrawn, *left_out, absent)
+        source = contents.source
+        return cls(contents.ledger, source, states, policies, *withdrawn, *left_out, absent, source.own)
+
+    def lacked(self, run: Run) -> set[str]:
+        """What the run binds and its publisher did not have."""
+        if self.held is None:
+            return set()
+        return {digest for digest in run.digests() if digest not in self.held and digest not in self.left_out}
 
     @cached_property
     def left_out(self) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
+from itertools import filterfalse
 from typing import NamedTuple
 
 from provenance.common.names import some
@@ -11,6 +12,7 @@ from provenance.model.records import Run
 from provenance.verifier import Case, Policy
 from provenance.verifier.expressions import Expression, NamedScore, Rule
 from provenance.verifier.group_policy import policies_set_for
+from provenance.verifier.harness_policy import harness_part
 from provenance.verifier.policy import built_in_names, built_in_policies, from_sources, label_of, of_format
 from provenance.verifier.reviewers import Reviewers
 from provenance.verifier.scoring import is_score, numbers_in
@@ -32,9 +34,9 @@ def groups_without_policy(judged: Sequence[Judged], gone: Sequence[Judged] = ())
     """A warning for each group that has no policy where another has, or had in the last release."""
     levels: dict[str | None, set[int]] = defaultdict(set)
     for one in (*judged, *(one for one in gone if _level(one) == 2)):
-        levels[one.run.group].add(_level(one))
+        levels[one.run.group].update([] if _has_no_score_of_its_own(one) else [_level(one)])
     # The rules of one run's format do nothing for the others of its group.
-    by_group = {group: 2 if 2 in found else min(found) for group, found in levels.items()}
+    by_group = {group: 2 if 2 in found else min(found, default=0) for group, found in levels.items()}
     strictest = max(by_group.values(), default=0)
     others = sorted(str(group or "no group") for group, level in by_group.items() if level == strictest)
     return [
@@ -71,10 +73,10 @@ def weaker_policies(before: Sequence[Judged], after: Sequence[Judged]) -> list[W
     """A run is held to its own earlier policy, and one that is new to a group to what all of that was."""
     of_run = {judged.run.id: judged for judged in before}
     of_group: dict[str | None, dict[tuple[str, ...], Judged]] = defaultdict(dict)
-    for judged in before:
+    for judged in filterfalse(_has_no_score_of_its_own, before):
         of_group[judged.run.group].setdefault(judged.policy.sources, judged)
     found: dict[tuple[object, ...], WeakerPolicy] = {}
-    for run, policy, _ in after:
+    for run, policy, _ in (one for one in after if one.run.bindings or _level(one) == 2):
         was = of_run.get(run.id)
         others = () if was and was.run.group == run.group else of_group[run.group].values()
         joined = [other.policy for other in others if not _is_only_another_harness(other, run, policy)]
@@ -90,9 +92,20 @@ def _is_only_another_harness(earlier: Judged, run: Run, policy: Policy) -> bool:
     """A log is judged by the rules of its own harness, also among the outputs of a recorded command."""
     if run.formats:
         has_its_own = label_of(policy) in map(_OF_HARNESSES.get, run.formats)
-    else:  # A score that it merely claims may rest on no log.
-        has_its_own = bool(run.execution) and not any(is_score(at) for at, *_ in numbers_in((), run.claims))
+    else:
+        has_its_own = _is_scored_by_its_outputs(run)
     return has_its_own and not earlier.is_set and label_of(earlier.policy) in _OF_HARNESSES.values()
+
+
+def _is_scored_by_its_outputs(run: Run) -> bool:
+    """A score that it merely claims may rest on no log."""
+    return bool(run.execution) and not any(is_score(at) for at, *_ in numbers_in((), run.claims))
+
+
+def _has_no_score_of_its_own(judged: Judged) -> bool:
+    """An attempt with no record, or a recorded harness. Neither shows what its group asks of a score."""
+    run = judged.run
+    return not (judged.is_set or _level(judged)) and (not run.bindings or _is_scored_by_its_outputs(run))
 
 
 def overridden(of_groups: Sequence[Judged], chosen: Sequence[Judged]) -> list[str]:
@@ -145,6 +158,8 @@ def _lost(old: Policy, new: Policy, run: Run) -> set[str]:
         f"the figure {n}" for rule in kept for n, value in rule.figures if (n, _plain(value)) not in figures
     }
     roles |= {f"the claim {path}" for rule in kept for path in rule.confirms if path not in confirmed}
+    if (part := harness_part(old)) and not harness_part(new) and len(old.rules) > len(part.rules):
+        roles.add("its added rules, for a run's further logs")
     return roles | {f"the rule {rule.name}" for rule in dropped}
 
 

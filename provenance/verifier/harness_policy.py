@@ -21,7 +21,7 @@ _OF_HARNESSES = {format.policy for format in FORMATS if format.is_harness_log}
 
 
 @cache
-def _harness_part(policy: Policy) -> Policy | None:
+def harness_part(policy: Policy) -> Policy | None:
     """As it was worded when the policy was stored."""
     parts = (from_sources(policy.sources[start:], policy.name) for start in range(len(policy.sources)))
     return next((part for part in parts if label_of(part) in _OF_HARNESSES), None)
@@ -41,7 +41,7 @@ def left_to_logs(case: Case, evidence: Evidence) -> Case:
     Rules and scores that extend it need the claims which a log declares.
     """
     run, chosen = case.run, case.policy
-    if not (case.record and (part := _harness_part(chosen))):
+    if not (case.record and (part := harness_part(chosen))):
         return case
     bare = replace(case, rules=[], policy=_without(part, chosen))
     bound = {role: binding.expected for role, binding in run.bindings.items() if binding.expected}
@@ -76,7 +76,7 @@ def left_to_logs(case: Case, evidence: Evidence) -> Case:
 
 def added_rules(case: Case, format_name: str) -> list[Rule]:
     """Those by which the policy of a run that such a log declared extends the harness's."""
-    part = _harness_part(case.policy)
+    part = harness_part(case.policy)
     if not part or part.name != format_named(format_name).policy or format_name not in case.run.formats:
         return []
     return [rule for rule in case.policy.rules if rule not in part.rules]

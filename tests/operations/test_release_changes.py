@@ -255,6 +255,52 @@ def test_a_new_run_is_held_to_another_harnesss_policy_only_if_that_was_set(joini
     assert is_warned == (is_set or joining == "by hand")
 
 
+OTHER_MEMBERS = {
+    "attempt": ("exclude", "other", "--group", "h", "--reason", "crashed"),
+    "recorded": ("run", "other", "--group", "h", "--input", "spec=spec.txt", "--", "true"),
+}
+
+
+@pytest.mark.parametrize("member", OTHER_MEMBERS)
+def test_a_member_with_no_score_of_its_own_neither_lowers_its_group_nor_is_warned_of(member, prov):
+    prov("ingest", write_log(inspect_log(), "eval"), "--id", "log", "--group", "h")
+    create(prov, "log", output="v0")
+    prov(*OTHER_MEMBERS[member])
+    assert "POLICY" not in create(prov, "--disclose", "h", "--previous", "v0").stderr
+    JOINING["by hand"](prov)
+    assert "WEAKER POLICY: the group h (new)" in follow(prov, "--disclose", "h").stderr
+
+
+def test_rules_that_no_longer_extend_the_harnesss_policy_are_weaker(prov):
+    rule = "[[rule]]\nname = 'named'\nexpect = 'has(claims.model)'"
+    prov("ingest", write_log(inspect_log(), "eval"), "--id", "log", "--group", "h")
+    prov("policy", "use", write("p.toml", f"name = 'p'\nextends = 'inspect'\n{rule}"), "--group", "h")
+    create(prov, "log")
+    prov("policy", "use", write("p.toml", f"name = 'p'\nrequire = ['transcript']\n{rule}"), "--group", "h")
+    assert "No longer checked as before: its added rules" in follow(prov, "log").stderr
+
+
+def test_the_prose_of_a_group_that_returns_is_said_to_be_uncompared(prov):
+    prov("ingest", "--run", "p", "spec=spec.txt", "--group", "h")
+    write("prov.toml", "[group.h]\ncaveat = 'leaked'")
+    prov("describe")
+    create(prov, "r", "p", output="v0")
+    prov("exclude", "p", "--reason", "doubted")
+    create(prov, "r", "--previous", "v0")
+    prov("exclude", "p", "--undo", "--reason", "cleared")
+    write("prov.toml", "[group.h]\ndescription = 'clean'")
+    prov("describe")
+    assert "The group h is back. Its description and caveat were not" in follow(prov, "r", "p").stderr
+
+
+def test_a_log_that_was_missing_when_it_was_published_is_new(prov):
+    log = write_log(inspect_log(), "eval", "elsewhere/log")
+    prov("ingest", write("in/SHA256SUMS", f"{sha(Path(log))}  log.eval\n"), "--id", "p", code=None)
+    create(prov, "r", "--disclose", "p")
+    prov("ingest", "--raw", log)
+    assert "p binds new files of a log that names its model" in follow(prov, "r", "p", code=1).stderr
+
+
 def test_a_group_that_takes_the_place_of_one_with_a_policy_is_said_to_have_none(prov):
     prov("policy", "use", write("p.toml", STRICT), "--group", "g")
     create(prov, "r")

@@ -1048,6 +1048,15 @@ def test_a_log_of_lm_eval_is_judged_though_it_has_a_key_of_lmms_eval(prov):
     assert prov.verdict("r")["unmet"] == ["scores_equal_recount: failed"]
 
 
+@pytest.mark.parametrize("sort_keys", [False, True])
+def test_a_list_of_logs_is_refused_if_one_failed(prov, sort_keys):
+    for run, log in (("honest", inspect_log()), ("failed", FAILED)):
+        listed = write(f"{run}.json", json.dumps([inspect_log(), log], sort_keys=sort_keys))
+        prov("ingest", "--run", run, f"results={listed}")
+    assert prov.verdict("honest")["qualified"]
+    assert "holds a failed or unfinished log" in check(prov.verdict("failed"), "logs_qualify")["detail"]
+
+
 def test_an_output_that_an_amendment_replaced_is_named_wherever_the_score_goes(prov):
     write("made/result.txt", "0.5")
     record(prov, "--claim", "score=0.5")
