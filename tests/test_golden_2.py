@@ -13,6 +13,7 @@ from support import LARGE, PROJECT, Prov, faults_of, flip, sha, write
 
 from provenance.model import entries, records, server
 from provenance.model.history import load_records
+from provenance.model.layout import Layout
 from provenance.store import open_session
 
 GOLDEN = PROJECT / "tests/golden/2"
@@ -208,7 +209,7 @@ def test_the_store_holds_every_field_of_a_record(old):
         records.Binding: [binding for document in documents for binding in document["bindings"]],
         records.Manifest: [manifest for document in documents for manifest in document["manifests"]],
         records.Execution: executions,
-        records.Layout: [execution["layout"] for execution in executions],
+        Layout: [execution["layout"] for execution in executions],
         server.ServerReport: reports,
         server.ServedFile: [file for report in reports for file in report["adapters"]],
     }

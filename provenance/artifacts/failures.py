@@ -6,7 +6,8 @@ _START = re.compile(
     r"(?:curl|wget|tar): |npm err|make: \*{3}"
     r"|(?:(?:parse |API )?\w*error|fatal)(?: code| response from daemon)?(?::| \d{3}\b)"
     r"|Can't locate \S+ in @INC|usage: (?s:.*)\n.*error: .*\Z"
-    r"|(?:Killed|Segmentation fault|Moved Permanently|Gone|Payment Required|Execution error)\W*\Z"
+    r"|(?:Killed|Aborted|Terminated|Segmentation fault|Bus error|Illegal instruction)(?: .core dumped)?\W*\Z"
+    r"|(?:Moved Permanently|Gone|Payment Required|Execution error)\W*\Z"
     r"|(?:<pre>)?Cannot GET |[\w./-]+: (?:error|cannot|can't|unable|failed|\S+\.\w+:|line \d+:) .*\Z",
     re.IGNORECASE,
 )

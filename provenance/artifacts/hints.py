@@ -29,7 +29,9 @@ _PROLOG_BYTES = 64 << 10  # A licence may come before the root.
 _LIST_BYTES = 1 << 20
 _CONSTANT = re.compile(rb' offset="(\d{1,20})"(?: shape="[^"]{0,99}")? size="(\d{1,20})"')
 _LAYER = re.compile(r'/vnd\.ollama\.image\.(\w+)",\s*"digest":\s*"sha256:([0-9a-f]{64})"')
-_SEGMENT_NAME = re.compile(rb"[\w .-]*\d\.(?:mp4|m4v|mov|mkv|webm|avi|flv|ts)(?=\r?\n)")
+_SEGMENT_NAME = re.compile(
+    rb"(?=[^\n]{0,255}\d.*\.)[^\0-\x1f#,|*]{1,300}\.(?i:mp4|m4v|mov|mkv|webm|avi|flv|ogv|ts)(?=\r?\n)"
+)
 _SEGMENT_ROW = re.compile(r"(?m)^([^,\n]+),(\d+\.\d{6}),\d+\.\d{6}\r?$")
 _COLUMN = rb'"?[A-Za-z_\x80-\xff][\w./@%()\x80-\xff-]*+(?: [\w()%]++){0,2}"?'
 # Nothing but the names of columns. pandas gives its index none.
@@ -146,9 +148,10 @@ def _segments(stream: Stream) -> tuple[Listed, ...]:
 
 
 def _segment_names(stream: Stream) -> tuple[Listed, ...]:
-    lines = stream.peek(_LIST_BYTES).splitlines(keepends=True)
-    names = [found[0].decode() for found in map(_SEGMENT_NAME.match, lines) if found]
-    return tuple(map(Listed, names)) if len({re.sub(r"\d+", "0", name) for name in names}) == 1 else ()
+    lines = [line + b"\n" for line in stream.peek(_LIST_BYTES).splitlines() if line.strip()]
+    names = [found[0].decode(errors="replace") for found in map(_SEGMENT_NAME.match, lines) if found]
+    is_one_series = len(names) == len(lines) and len({re.sub(r"\d+", "0", name) for name in names}) == 1
+    return tuple(map(Listed, names)) if is_one_series else ()
 
 
 def _follow_xgboost(stream: Stream) -> None:

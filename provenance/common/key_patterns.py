@@ -65,7 +65,7 @@ _MADE_UP = re.compile(r"(?i)12345678|abcdefgh|a1b2c3d4|abc123|0{12}|example|plac
 # of `${KEY:-` or of a diff's removed line, Markdown's `_`, curl's `-u`, or its opcode in a pickle.
 _BEFORE_KEY = re.compile(
     rb"(?s)(?:(?:[^\w-]|\\[a-z])(?:[-_]|-u)?|\\u[0-9a-fA-F]{4}|(?:%(?:25)?|\\x)[0-9a-fA-F]{2}|\[[0-9;?]*[mKJGHhl]"
-    rb"|;\d{1,3}m|\[\d+[A-Fd]|\x1b\(B"
+    rb"|;\d{1,3}m|\[\d+[A-Fd]|\x1b\(B|[#\\][0-3][0-7]{2}|\\U[0-9a-fA-F]{8}|\^[@IJM]"
     rb"|(?:\x8c|q.X).|\d\n[as(]{0,3}V)\Z"
 )
 _WITHIN_NAME = re.compile(

@@ -308,7 +308,7 @@ def _parts(stream: Stream, opening: bytes, name: str) -> Iterable[tuple[str, Ite
         return [("", _unpacked(unbzip2, stream))]
     if opening.startswith(_ZIP_MAGIC) and not _ZIPPED_WEIGHTS.match(opening):
         return _zip_members(stream)
-    if _TAR_OPENING.match(opening):
+    if _is_tar(opening):
         return _tar_members(stream)
     if _PATCH_OPENING.match(opening) and stream.size <= 4 * limits.PATCH_BYTES:
         return _patch_parts(stream.read(stream.size))
@@ -319,6 +319,13 @@ def _parts(stream: Stream, opening: bytes, name: str) -> Iterable[tuple[str, Ite
         if re.match(magic, opening):
             raise ValueError(f"prov cannot unpack {packing}")
     return None
+
+
+def _is_tar(opening: bytes) -> bool:
+    """By its checksum too, since text may have `mustard` where a tar has its magic."""
+    with suppress(tarfile.HeaderError):
+        return bool(_TAR_OPENING.match(opening) and tarfile.TarInfo.frombuf(opening[:512], "ascii", "ignore"))
+    return False
 
 
 def _patch_parts(patch: bytes) -> Iterator[tuple[str, Iterable[bytes]]]:
@@ -363,6 +370,7 @@ def _zip_members(stream: Stream) -> Iterator[tuple[str, Iterable[bytes]]]:
         with zipfile.ZipFile(file) as archive:
             for member in chain(archive.infolist(), _unlisted(file, archive)):
                 yield member.filename, _zip_content(file, archive, member)
+            yield "", [archive.comment]
 
 
 def _unlisted(file: IO[bytes], archive: zipfile.ZipFile) -> Iterator[zipfile.ZipInfo]:

@@ -11,7 +11,7 @@ from provenance.artifacts.signatures import POINTER
 from provenance.common.limits import OTHER_PACKINGS
 from provenance.store import File, Stream
 
-from .registry import FORMATS, SIGNS_BYTES
+from .registry import FORMATS, LOG_AFTER_TEXT, SIGNS_BYTES
 
 EXPORTED_RECORD = "prov-run.json"
 EMPTY = "a file that may have been one is empty"
@@ -119,6 +119,12 @@ def is_broken(name: str, head: bytes, *, is_results: bool = False) -> bool:
     )
 
 
+def has_failed_after_text(name: str, head: bytes) -> bool:
+    """As when a script prints its log to a file, and Inspect has printed its panel there first."""
+    found = LOG_AFTER_TEXT.search(head)
+    return name.endswith(".json") and found is not None and found[1] != b"success"
+
+
 def is_unfetched_json(name: str, head: bytes) -> bool:
     return name.endswith(".json") and bool(POINTER.match(head))
 
@@ -149,6 +155,7 @@ def why_not_judged(name: str, head: bytes) -> str | None:
         return "it begins with too much padding to tell whether it is one"
     signs = (sign for format in FORMATS for sign in format.signs)
     shows_signs = text.startswith((b"{", b"[")) and any(all(part in text for part in sign) for sign in signs)
+    shows_signs = shows_signs or bool(LOG_AFTER_TEXT.search(head))
     begins_as_one = _LOG_OPENING.match(text) or (_RESULTS_OPENING.match(text) and _is_cut(head))
     if (is_named_as_log(name) and not _is_of_an_attempt(name)) or shows_signs or begins_as_one:
         return UNREADABLE

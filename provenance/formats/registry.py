@@ -42,12 +42,17 @@ RECORD_KEYS = rb'(?:id":\s*"[^"]*",\s*")?(?:group|claims|bindings)'  # How an ex
 _FIRST_KEYS = rb'version|results|(?:doc|instance|eval_set)_id|run_path|error|detail|[^"]+\.eval'
 _FIRST_KEYS += rb"|eval|config_updates|" + RECORD_KEYS
 _OPENING = rb'[\xef\xbb\xbf\s[]*+(\{?\s*+("\w*"?)?$|\{\s*+"(%b)")' % _FIRST_KEYS
-NEAR_MISS = re.compile(b"|".join([_OPENING, artifacts.signatures.POINTER.pattern, *OTHER_PACKINGS.values()]))
+_NEAR_MISS = re.compile(b"|".join([_OPENING, artifacts.signatures.POINTER.pattern, *OTHER_PACKINGS.values()]))
+LOG_AFTER_TEXT = re.compile(rb'(?:\n|  )\{\s*"version":\s*\d,\s*"status":\s*"(\w+)"')
 # A regular expression would take longer over a small file than hashing it does.
 _KEYS = BytesAhoCorasick(sorted({sign[0] for _, sign in _SIGNS if sign[0][:1] == b'"'}))
 
 MASKS_BY_VALUE_SINCE = 2
 """Earlier readers of every format masked whatever stood under a name such as `cookie`."""
+
+
+def is_near_miss(head: bytes) -> bool:
+    return bool(_NEAR_MISS.match(head) or (b'"status"' in head and LOG_AFTER_TEXT.search(head)))
 
 
 def signs_of(head: bytes) -> tuple[str, ...]:

@@ -1,11 +1,11 @@
 """Evidence, and the reading of all that runs bind, with each object read once."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from provenance.artifacts import Inspection, Request, stand_ins
-from provenance.formats.registry import NEAR_MISS, SIGNS_BYTES, inspect, signs_of
+from provenance.formats.registry import SIGNS_BYTES, inspect, is_near_miss, signs_of
 from provenance.model.commits import Resolutions, commit_bindings
 from provenance.model.records import Binding, Manifest, Run
 from provenance.store import (
@@ -60,6 +60,8 @@ class FoundLog:
     evidence: "Evidence | None" = None
     no_score: str | None = None
     """Why it can only refuse the run."""
+    secrets: Sequence[str] = ()
+    """The places in it that hold what looks like a key or password."""
 
 
 @dataclass(frozen=True)
@@ -160,7 +162,7 @@ def _scan(source: Source, evidence: Evidence, asked: dict[str, Any], look: Any, 
     evidence.readings.update(dict.fromkeys(asked.keys() & evidence.purged.keys(), MISSING))
 
     def glance_and_look(digest: str, stream: Stream) -> Any:
-        if (formats := signs_of(head := stream.peek(SIGNS_BYTES))) or NEAR_MISS.match(head):
+        if (formats := signs_of(head := stream.peek(SIGNS_BYTES))) or is_near_miss(head):
             evidence.signed[digest] = formats
         return look(digest, stream)
 

@@ -28,13 +28,12 @@ from .shard_sets import PART
 
 _NOT_STORED = re.compile(r"(?:^|/)(?:\.git|\.cache|__pycache__|\.DS_Store)(?:/|$)")
 _COMPONENT = re.compile(r"(?<![a-z])(?:vae|unet|encoder|decoder)(?![a-z])")
-_SEGMENT_LISTS = ("segment_list", "segment_names")
 _PICKLES = (".pkl", ".pickle")
 LEAVE_IT_OUT = " (if that is meant, leave the list out with --exclude)"
 
 
 def is_playlist(file: File) -> bool:
-    return file.name.endswith((".m3u8", ".mpd", ".ffconcat")) or file.inspection.hint in _SEGMENT_LISTS
+    return file.name.endswith((".m3u8", ".mpd", ".ffconcat")) or file.inspection.hint == "segment_list"
 
 
 def listed_by(listing: File) -> dict[str, Listed]:
@@ -128,6 +127,10 @@ def _surely_lost(listing: File, here: set[str], absent: list[str], parts: set[ob
     """`parts` are the numbered series of which the folder holds some."""
     role, absent = listing.role, [name for name in absent if not name.startswith(("../", "/"))]
     held, data = ([name for name in names if is_data(role, name)] for names in (here, absent))
+    if listing.inspection.hint == "segment_names":
+        # Unlike a list of the episodes that were skipped, it names every video that is there.
+        videos = [name for name in listing.tree if is_data(role, name)]
+        return data if len(held) >= len(videos) > 0 else []
     if siblings := [name for name in data if series_of(name) in parts]:
         return siblings
     if is_playlist(listing):

@@ -216,7 +216,8 @@ class _Search:
             recounts={listing: recount.facts()},
         )
         case, no_score = self._case_of(run, log.format), self._own.why_no_score(name)
-        return replace(found, case=case, evidence=evidence, no_score=no_score), recount.bindings
+        found = replace(found, case=case, evidence=evidence, no_score=no_score, secrets=recount.secrets)
+        return found, recount.bindings
 
     def _file_log(self, name: str) -> FoundLog | None:
         digest = self._files[name]
@@ -243,6 +244,7 @@ class _Search:
         found = replace(found, format=format.name, no_score=self._own.why_no_score(name))
         if not declaration:
             return replace(found, not_judged=why)
+        found = replace(found, secrets=declaration.secrets)
         run = self._neighbours.filled(declaration, format, name)
         case = self._case_of(run, format)
         # What was purged is judged as the run's own file. A copy in an archive is still there to be read.

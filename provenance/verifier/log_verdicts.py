@@ -12,9 +12,10 @@ from provenance.model.claims import stated_model
 
 from . import advice
 from .case import Case
+from .claim_checks import as_numbers, claim_checks, not_confirmed
 from .evidence import Evidence, FoundLog
 from .execution import outputs
-from .format_scores import claim_checks, not_confirmed, with_borrowed_caveats
+from .format_scores import with_borrowed_caveats
 from .harness_policy import added_rules
 from .kinds import sort_of
 from .recorded_logs import NO_OUTPUT, earlier_attempt
@@ -23,6 +24,8 @@ from .scoring import named_numbers
 from .verdict import Check, Verdict
 
 CHECK = "logs_qualify"
+_DECLARING = ""
+"""In place of a place, for the log that declared the run."""
 
 
 def judge_logs(
@@ -37,7 +40,9 @@ def judge_logs(
     refused = {check.name for check in verdict.checks if not check.passed}
     # A release is judged again as its reader will see it, and that reader cannot see a withheld log.
     seen = [log for log in evidence.logs[case.run.id] if evidence.readings[log.digest].state == "ok"]
-    retries, written = _retries(seen), outputs(case.run, evidence)
+    retries, written = _retries(seen, case), outputs(case.run, evidence)
+    retried = _retried(_DECLARING, retries)
+    verdict.scores = [replace(score, caveats=(*score.caveats, *retried)) for score in verdict.scores]
     for log in seen:
         is_bound_directly = case.run.bindings[log.role].expected == log.digest
         if is_bound_directly and f"{log.role}_is_whole" in refused:
@@ -81,8 +86,7 @@ def judge_logs(
             if written and log.digest not in written:
                 verdict.checks += earlier_attempt(log, case)
                 caveats.append(NO_OUTPUT)
-            if attempts := sum(log.place in places for places in retries.values()):
-                caveats.append(f"retried after {counted(attempts, 'failed attempt')}")
+            caveats += _retried(log.place, retries)
             own.scores = [replace(score, caveats=(*score.caveats, *caveats)) for score in own.scores]
             bound_as = {
                 role: roles.get(b.expected) for role, b in log.case.run.bindings.items() if b.expected
@@ -103,7 +107,7 @@ def judge_logs(
         verdict.scores = [with_borrowed_caveats(score, of_logs) for score in verdict.scores]
     # One that was counted from another artifact may well differ from a log's score of that name.
     claims = {k: v for k, v in case.run.claims.items() if k in case.run.own_claims or not has_own_scores}
-    claimed = not_confirmed(named_numbers(claims), verdict.scores)
+    claimed = not_confirmed(named_numbers(as_numbers(claims)), verdict.scores)
     verdict.checks += claim_checks(case.run, claimed, [score for _, score in scores])
     uses = Counter(score.name for score in (*verdict.scores, *(score for _, score in scores)))
     verdict.scores += (
@@ -112,12 +116,19 @@ def judge_logs(
     )
 
 
-def _retries(logs: list[FoundLog]) -> dict[str, list[str]]:
+def _retries(logs: list[FoundLog], case: Case) -> dict[str, list[str]]:
     """By the place of each failed attempt, those of the logs that supersede it."""
     claims = {log.place: log.case.run.claims for log in logs if log.case}
     failed = [place for place in claims if claims[place].get("status") not in (None, "success")]
+    if any(format_named(name).is_harness_log for name in case.run.formats):
+        claims[_DECLARING] = case.run.claims
     found = {old: [new for new in claims if supersedes(claims[new], claims[old])] for old in failed}
     return {old: places for old, places in found.items() if places}
+
+
+def _retried(place: str, retries: dict[str, list[str]]) -> list[str]:
+    attempts = sum(place in places for places in retries.values())
+    return [f"retried after {counted(attempts, 'failed attempt')}"] * bool(attempts)
 
 
 def _other_model(case: Case, log: Case) -> list[str]:

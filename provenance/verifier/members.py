@@ -1,23 +1,32 @@
 """Which files of the bound folders are read, and how closely."""
 
+import re
+
 from provenance.artifacts import Inspection, Request
 from provenance.formats.registry import inspect
 from provenance.store import Look, Members, Reading
 
 from .case import Case
 from .endings import WHOLE_MODEL
-from .kinds import is_shard_index, sort_of
+from .kinds import sort_of
 from .requests import Requests, for_a_member
+
+_PROMISING = re.compile(
+    r"\.(?:(?:safetensors|bin)\.index\.json|safetensors|gguf|onnx|pth?|ckpt|mp4|mov|webm|mkv|avi)$"
+)
+# A tokenizer or code may be a clone without its large files, and a data set may well have a damaged one.
+_NOT_FOR_ITS_WEIGHTS = re.compile(
+    r"(?:^|_)(?:tokenizer|processor|config|template|data|dataset|task|fixture|corpus"
+    r"|harness|source|src|code|repo)s?(?:_|$)"
+)
 
 
 def inspected(role: str, tree: Members) -> Members:
-    """Under a role such as `llama`, the weights at the top. Those further down may be a test's fixtures."""
+    """Under a role such as `llama`, the weights and videos at the top. Others may be a test's fixtures."""
     if sort_of(role):
         return tree
-    top = [name for name in tree if "/" not in name and not name.startswith(".")]
-    if not (weights := [name for name in top if WHOLE_MODEL.fullmatch(name)]):
-        return {}
-    return {name: tree[name] for name in (*weights, *filter(is_shard_index, top))}
+    top = () if _NOT_FOR_ITS_WEIGHTS.search(role) else (n for n in tree if "/" not in n and n[0] != ".")
+    return {name: tree[name] for name in top if _PROMISING.search(name) or WHOLE_MODEL.fullmatch(name)}
 
 
 def asked_of_members(

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from provenance.common.names import brief, some
+from provenance.common.names import brief, some, words
 from provenance.model.scores import Score, names_a_score
 
 from .cel import EvaluationError, Scope, plain, syntax_tree
@@ -18,8 +18,8 @@ from .verdict import Check, Verdict
 
 # A tool fails within an episode.
 _FAILED = re.compile(r"(?i)(?!tool)(?:\w+[-_.])?(?:error(?:ed)?|fail(?:ed|ure)|time_?out|skip(?:ped)?)")
-# The names of what is a score over many samples already. A comma parts a metric from its filter.
-_SUBTOTAL = re.compile(r"(?i)(?:\w+_)?(?:mean|avg|average|accuracy|rate)|(?:mean|avg|average)_\w+|\S+,\S+")
+# The names of what is a score over many samples already.
+_SUBTOTAL = re.compile(r"(?:\w+ )*(?:mean|avg|average|accuracy|accuracies|rates?)|(?:mean|avg|average) .+")
 
 
 class Basis(NamedTuple):
@@ -68,6 +68,12 @@ def _tallies(source: Source, artifacts: dict[str, Any]) -> Iterator[_Tally]:
                         yield _Tally(field, tally["count"], facts["types"][kind] + sum(failed))
 
 
+def _names_a_subtotal(source: Source) -> bool:
+    """By its last name, so also `accuracy[task]`. A comma parts a metric from its filter."""
+    name = next((step for step in reversed(source.path[1:]) if isinstance(step, str)), "")
+    return "," in name or bool(_SUBTOTAL.fullmatch(" ".join(words(name))))
+
+
 def basis(sources: Iterable[Source], artifacts: dict[str, Any]) -> Basis:
     """The role that a value comes from, and whether all of it was counted and none only read or claimed."""
     sources = [source for source in sources if source.root != "literal"]
@@ -78,7 +84,7 @@ def basis(sources: Iterable[Source], artifacts: dict[str, Any]) -> Basis:
     )
     # The sum of a field that only one record has, such as a summary, is that record's own word.
     read = [s for s in of_artifacts if not s.is_counted or any(t.values == 1 for t in sums.get(s, ()))]
-    read += (s for s in of_artifacts if s.is_total and s.path and _SUBTOTAL.fullmatch(str(s.path[-1])))
+    read += (s for s in of_artifacts if s.is_total and _names_a_subtotal(s))
     summaries = [(role,) for role, facts in artifacts.items() if facts.get("is_summary")]
     read += (source for source in of_artifacts if any(map(source.meets, summaries)))
     roles = [source.path[0] for source in read or of_artifacts if source.path]

@@ -10,11 +10,11 @@ from provenance.model.scores import Score
 from . import explain
 from .case import Case
 from .cel import EvaluationError, Scope, plain
+from .claim_checks import as_numbers, claim_checks, not_confirmed
 from .confirming import Confirmation
 from .each import judge_records, roles_of
 from .evidence import Evidence
 from .expressions import Reads, Rule
-from .format_scores import claim_checks, not_confirmed
 from .policy_scores import add_named, basis, of_figure
 from .reads import reads
 from .scoring import FromPolicy, is_score, named_numbers
@@ -48,7 +48,7 @@ def apply_policy(case: Case, evidence: Evidence, scope: Scope, verdict: Verdict,
 def _rival_claims(run: Run, found: FromPolicy) -> list[Check]:
     """A claim may not share its name with a score that the policy counted, and give it another value."""
     is_counted = {place for place, (_, counted, _) in found.checked_claims.items() if counted}
-    claims = named_numbers(run.claims) if is_counted or found.scores else []
+    claims = named_numbers(as_numbers(run.claims)) if is_counted or found.scores else []
     counted = [Score(name, value, confirmed=True) for name, place, value in claims if place in is_counted]
     counted += (score for score in found.scores if score.confirmed)
     names = {score.name for score in counted}

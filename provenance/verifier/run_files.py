@@ -126,6 +126,8 @@ class RunFiles:
                 return _CODE
         elif role in ("baseline", "previous"):
             return _MATERIAL
+        elif role.rstrip("_0123456789") in (*_RESULT_ROLES, "transcript"):
+            return None
         has_code = role in self._roles_with_code if role in self._folder_roles else self._roles_with_code
         folders = name.split("/")[role in self._folder_roles : -1]
         return "it is a test fixture" if has_code and _FIXTURE_FOLDERS.intersection(folders) else None

@@ -37,7 +37,8 @@ class FromPolicy:
 def scores_of(run: Run, verdict: Verdict, policy: FromPolicy, headline: str | None) -> list[Score]:
     found: list[Score] = []
     if run.formats:
-        from .format_scores import claim_checks, of_formats, with_borrowed_caveats
+        from .claim_checks import as_numbers, claim_checks
+        from .format_scores import of_formats, with_borrowed_caveats
 
         found = of_formats(run, policy.artifacts)
     stated = [
@@ -59,7 +60,7 @@ def scores_of(run: Run, verdict: Verdict, policy: FromPolicy, headline: str | No
     if found:
         counted = {place[0] for place, (_, is_counted, _) in policy.checked_claims.items() if is_counted}
         own = run.claims.keys() & set(run.own_claims) - counted
-        verdict.checks += claim_checks(run, named_numbers({key: run.claims[key] for key in own}), found)
+        verdict.checks += claim_checks(run, named_numbers({k: as_numbers(run.claims[k]) for k in own}), found)
         named, stated = ([with_borrowed_caveats(s, found) for s in scores] for scores in (named, stated))
     scores = named + found + stated
     sound = {binding.role for binding in verdict.bindings if binding.status == "ok"} & policy.artifacts.keys()

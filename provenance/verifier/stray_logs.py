@@ -60,6 +60,8 @@ class Strays:
                 yield replace(found, problem=f"{name} {problem}")
             elif near_misses.is_list_of_logs(head) and not excuse and self._holds_a_failed_log(digest):
                 yield replace(found, problem=f"{name} is a list that holds a failed or unfinished log")
+            elif near_misses.has_failed_after_text(name, head) and not excuse:
+                yield replace(found, problem=f"{name} holds a failed or unfinished log, after other text")
             elif head and (digest in self._own.counted or (told and self._is_part_of(told, name))):
                 continue
             elif eval_sets.is_index_of_logs(head) and not excuse:

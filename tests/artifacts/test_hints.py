@@ -235,7 +235,15 @@ def test_other_whole_streams_qualify(prov, options):
     assert judged(prov, "r", ffmpeg("out/s.m3u8", "-hls_time", "1", *options), role="video")["qualified"]
 
 
-@pytest.mark.parametrize("listing", ["s.ffconcat", "s.csv", "s.txt"])
+@pytest.mark.parametrize("pattern", ["s %d.mp4", "vidéo%d_cam.MKV"])
+def test_a_flat_list_of_segments_counts_if_it_names_every_video(prov, pattern):
+    files = ffmpeg(f"out/{pattern}", "-f", "segment", "-segment_time", "1", "-segment_list", "out/s.txt")
+    short = without(files, pattern % 2)
+    assert gap(judged(prov, "short", short, role="video")).startswith(f"video lacks {pattern % 2}")
+    assert judged(prov, "skipped", short | {"s.txt": f"{pattern % 2}\n"}, role="video")["qualified"]
+
+
+@pytest.mark.parametrize("listing", ["s.ffconcat", "s.csv"])
 def test_a_list_of_segments_tells_of_a_last_one_that_is_gone(prov, listing):
     files = ffmpeg("out/s %d.mp4", "-f", "segment", "-segment_time", "1", "-segment_list", f"out/{listing}")
     assert judged(prov, "whole", files, role="video")["qualified"]

@@ -139,10 +139,22 @@ def test_a_key_is_found_whole_across_two_chunks():
 
 
 @pytest.mark.parametrize(
-    "before", ["", "\\n", "\\u0022", "Bearer%20", "\x1b[0m", "\\u001b[1;32m", "\x1b[2d", "="]
+    "before",
+    ["", "\\n", "\\u0022", "Bearer%20", "\x1b[0m", "\\u001b[1;32m", "\x1b[2d", "=", "#012", "\\012", "^M"],
 )
 def test_a_key_may_follow_an_escape(before):
     assert found(f"{before}{KEY}".encode()) == [fingerprint(KEY)]
+
+
+def test_text_that_has_a_tars_magic_is_searched():
+    assert found(f"{'m':>257}ustard {' ' * 600} {KEY}".encode()) == [fingerprint(KEY)]
+
+
+def test_the_comment_of_a_zip_is_searched():
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr("a", "text")
+        archive.comment = KEY.encode()
+    assert found(file.getvalue()) == [fingerprint(KEY)]
 
 
 def test_words_and_examples_are_no_keys():

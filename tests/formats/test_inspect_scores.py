@@ -650,3 +650,14 @@ def test_marks_that_inspect_cannot_read_say_so():
     log["results"]["scores"][0]["metrics"]["accuracy"]["value"] = 0.0
     score = scores({}, {"transcript": facts_of(log)})[0]
     assert score.confirmed and "marks are neither numbers nor grades, and count as 0" in score.caveats[0]
+
+
+@pytest.mark.parametrize(("lists_scorers", "standing"), [(True, "contradicted"), (False, "read")])
+def test_words_as_marks_are_only_read_where_a_metrics_mapping_is_not_logged(lists_scorers, standing):
+    log = inspect_log()
+    for sample in log["samples"]:
+        for score in sample["scores"].values():
+            score["value"] = "good" if score["value"] == "C" else "bad"
+    log["eval"].pop("scorers", None)
+    log["eval"] |= {"scorers": []} if lists_scorers else {}
+    assert facts_of(log)["metrics"][0]["standing"] == standing

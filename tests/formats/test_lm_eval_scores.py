@@ -5,7 +5,7 @@ import math
 
 import pytest
 from harness_logs import TIME, LmEval, changed, declared, places
-from support import SAMPLES, check, needs_samples, sha, write
+from support import SAMPLES, Prov, check, needs_samples, sha, write
 
 from provenance.formats.lm_eval.facts import facts_of
 from provenance.formats.lm_eval.scores import scores
@@ -516,6 +516,14 @@ def test_a_group_score_over_some_of_its_tasks_is_not_whole(prov):
     logs.rows["c"][0]["own"] = 1.0
     failed, found = judged(prov, logs)
     assert (failed, found["top/exact_match"]["whole"], found["top/own"]["whole"]) == (set(), True, False)
+
+
+def test_a_group_that_lists_a_task_with_no_results_is_not_whole(prov):
+    logs = nested(4 / 7)
+    assert judged(prov, logs)[1]["top/exact_match"]["whole"]
+    logs.results["group_subtasks"]["inner"].append("dropped")
+    score = judged(Prov("other"), logs)[1]["top/exact_match"]
+    assert not score["whole"] and "only 3 of its 4 tasks have this metric" in score["caveats"]
 
 
 def test_later_versions_weight_a_task_by_its_fullest_metric(prov):

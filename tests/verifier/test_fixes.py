@@ -286,7 +286,7 @@ def claim_from_a_file_that_was_replaced(prov):
     prov("ingest", "--run", "r", f"result={write('b.json', {'n': 2})}", "--amend", "r", "--reason", "Typo")
 
 
-@scenario("format_scores.claim_checks: restate", "claims_equal_recount")
+@scenario("claim_checks.claim_checks: restate", "claims_equal_recount")
 def claim_that_the_samples_contradict(prov):
     prov("ingest", "--run", "r", f"logs={write_log(inspect_log(), 'eval', 'logs/log').parent}")
     (score,) = prov.verdict("r")["scores"]
@@ -294,14 +294,14 @@ def claim_that_the_samples_contradict(prov):
     return {"VALUE": str(score["value"])}
 
 
-@scenario("format_scores.claim_checks: restate", "claims_equal_recount")
+@scenario("claim_checks.claim_checks: restate", "claims_equal_recount")
 def nested_claim_that_shares_its_name_with_a_true_one(prov):
     prov("ingest", "--run", "r", f"logs={write_log(inspect_log(), 'eval', 'logs/log').parent}")
     prov("ingest", "--run", "r", "--claim", 'metrics={"accuracy": 0.9}', "--claim", "metrics/accuracy=0.625")
     return {"JSON_OBJECT": '{"accuracy": 0.625}'}
 
 
-@scenario("format_scores.claim_checks: amend", "claims_equal_recount")
+@scenario("claim_checks.claim_checks: amend", "claims_equal_recount")
 def manifest_that_the_samples_contradict(prov):
     log = {"path": "log.eval", "sha256": sha(write_log(inspect_log(), "eval").read_bytes())}
     declared(prov, transcript=log, accuracy=0.9)

@@ -22,6 +22,7 @@ from harness_folders import (
     task_digest,
 )
 from harness_logs import TIME, LmEval, changed, inspect_log, write_log
+from model_folders import notes
 from support import Prov, check, flip, noise, sha, write
 
 from provenance.common import limits
@@ -760,6 +761,14 @@ def test_a_claim_with_a_counted_scores_name_must_be_that_number(prov, is_found):
         (["CI"], "accuracy=0.5", True),
         (["CI"], "accuracy=0.9", False),
         (["CI"], "acc=90%", False),
+        (["CI"], "acc=0.5%", False),
+        (["CI"], "acc=0.9 ± 0.1", False),
+        (["CI"], "acc=50 % (n=2)", True),
+        (["CI"], "acc=9/10", False),
+        (["CI"], "acc=1/2", True),
+        (["CI"], "acc=0,9", False),
+        (["CCI"], "acc=0,67", True),
+        (["CCI"], "acc=0.700", False),
         (["CI"], 'results={"accuracy": 0.9}', False),
         (["CI"], "score=0.9", True),
         (["CI", "CCCI"], "accuracy=0.625", True),
@@ -1055,6 +1064,48 @@ def test_a_list_of_logs_is_refused_if_one_failed(prov, sort_keys):
         prov("ingest", "--run", run, f"results={listed}")
     assert prov.verdict("honest")["qualified"]
     assert "holds a failed or unfinished log" in check(prov.verdict("failed"), "logs_qualify")["detail"]
+
+
+@pytest.mark.parametrize("before", ["Loading model...\n", "done      "])
+def test_a_log_after_other_text_is_named_or_refuses_the_run_if_it_failed(prov, before):
+    for run, log in (("honest", inspect_log()), ("failed", FAILED)):
+        prov("ingest", "--run", run, f"results={write(f'{run}.json', before + json.dumps(log, indent=2))}")
+    assert any("cannot be read as one" in note for note in notes(prov.verdict("honest")))
+    assert check(prov.verdict("failed"), "logs_qualify")["detail"].endswith("log, after other text")
+
+
+def test_a_retry_that_declares_the_run_supersedes_its_failed_attempt(prov):
+    attempt("first", 5, "error")
+    attempt("retry", 6, "success")
+    record(prov)
+    prov("ingest", *Path("out").glob("retry*"), "--id", "r")
+    verdict = prov.verdict("r")
+    assert verdict["qualified"] and headline(verdict)["caveats"] == ["retried after 1 failed attempt"]
+
+
+def test_what_a_manifest_calls_its_results_is_no_fixture(prov):
+    files = {"results": write_log(FAILED, "json", "tests/log"), "harness": write("src/a.py", "pass")}
+    listed = [
+        {"role": role, "path": str(path.resolve().relative_to(Path.cwd())), "sha256": sha(path)}
+        for role, path in files.items()
+    ]
+    prov("ingest", write("manifest.json", {"run_id": "r", "files": listed}))
+    assert "log_is_finished" in prov.faults("r")
+
+
+@pytest.mark.parametrize("holder", ["archive", "folder"])
+def test_a_password_in_any_log_that_is_judged_stops_a_release(prov, holder):
+    login = "http://user:Xq7rT2vLm9@127.0.0.1:9/v1"
+    if holder == "archive":
+        log = json.dumps(changed(inspect_log(), "eval.model_base_url", login))
+        write("made/log.json.gz", gzip.compress(log.encode()))
+    else:
+        edit(f"{harbor_job('made/job')}/config.json", "api_base", login)
+    record(prov)
+    prov("keygen", "k")
+    command = "release", "create", "v1", "r", "--key", "k.key", "-o", "v1"
+    assert "with --withhold out" in prov(*command, code=1).stderr
+    prov(*command, "--withhold", "out")
 
 
 def test_an_output_that_an_amendment_replaced_is_named_wherever_the_score_goes(prov):

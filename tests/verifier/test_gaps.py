@@ -290,6 +290,27 @@ def test_the_weights_at_the_top_of_a_folder_are_checked_under_any_role(prov):
     assert cut["detail"].startswith("model.safetensors is cut short") and cut["newer"]
 
 
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"adapter_model.safetensors": WEIGHTS[:-1]},
+        {"ep1.mp4": mp4_bytes()[:-1]},
+        {"model.safetensors.index.json": {"weight_map": {"w": "model-00001-of-00001.safetensors"}}},
+    ],
+)
+def test_a_name_at_the_top_of_a_folder_promises_its_format_unless_the_folder_is_for_something_else(
+    prov, files
+):
+    assert not judged(prov, "r", files, role="llm")["qualified"]
+    assert "passes on its hash alone: tokenizer" in notes(judged(prov, "other", files, role="tokenizer"))
+
+
+@pytest.mark.parametrize("message", ["Aborted", "Segmentation fault (core dumped)"])
+def test_the_shells_word_on_a_crash_is_no_transcript(prov, message):
+    prov("ingest", "--run", "r", f"transcript={write('t.txt', message)}")
+    assert check(prov.verdict("r"), "transcript_is_whole")["detail"].startswith("transcript is an error")
+
+
 def test_a_servers_page_is_no_text_file_under_any_role(prov):
     page = write("ep1.txt", "<!DOCTYPE html><html><head><title>404 Not Found</title></head></html>")
     prov("ingest", "--run", "kept", f"last_page={page}")

@@ -505,12 +505,26 @@ def test_a_claim_may_not_contradict_a_policys_count_of_its_name(policy, claim, q
     assert failed == ([] if qualifies else ["it claims acc 0.9, and the samples give 0.5"])
 
 
-@pytest.mark.parametrize(("key", "confirmed"), [("mark", True), ("acc,none", False), ("mean", False)])
+@pytest.mark.parametrize(("key", "confirmed"), [("mark", True), ("acc,none", False), ("meanScore", False)])
 def test_a_mean_of_what_is_named_as_a_subtotal_is_only_read(key, confirmed):
     files = {"result": json.dumps({"a": {key: 0.25}, "b": {key: 0.75}}).encode()}
     policy = f'[[score]]\nname = "s"\nvalue = "mean({READ}.map(t, {READ}[t][\'{key}\']))"'
     (score,) = verdict_on({}, policy, files=files).scores
     assert (score.value, score.confirmed, score.by) == (0.5, confirmed, "result")
+
+
+def test_a_mean_over_a_map_that_is_named_as_subtotals_is_only_read():
+    files = {"result": json.dumps({"accuracy": {"math": 0.25, "law": 0.75}}).encode()}
+    policy = f'[[score]]\nname = "s"\nvalue = "mean({READ}.accuracy.map(k, {READ}.accuracy[k]))"'
+    (score,) = verdict_on({}, policy, files=files).scores
+    assert (score.value, score.confirmed) == (0.5, False)
+
+
+def test_a_policys_score_with_the_name_of_a_counted_one_shows_the_count(prov):
+    prov("ingest", "--run", "r", f"results={LmEval(filters=('none',)).write().parent}", "--claim", "mine=0.9")
+    policy = write("p.toml", 'name = "p"\n[[score]]\nname = "quiz/exact_match"\nvalue = "claims.mine"')
+    score = prov.json("verify", "r", "--policy", policy)["runs"][0]["scores"][0]
+    assert score["value"] == 0.9 and "the samples give quiz/exact_match 0.75" in score["caveats"]
 
 
 def test_a_claim_times_the_size_of_what_a_filter_kept_says_so():

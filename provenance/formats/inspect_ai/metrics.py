@@ -13,6 +13,7 @@ _SCORERS = (
     "pattern",
     "answer",
     "exact",
+    "f1",
     "choice",
     "model_graded_qa",
     "model_graded_fact",
@@ -173,6 +174,7 @@ def _metric(
         unknown = "the metric has settings of its own"
     value = metric.get("value")
     is_spread = name in SPREADS and (key not in _MEANS if grouping or aggregate else key.startswith(name))
+    is_spread |= bool(grouping) and name in _INTERVALS
     is_spread |= metric.get("group") in _INTERVALS and name in ("lower", "upper")
     return Metric(
         key, value, grouping, unknown, is_spread, is_mean and is_number(value), is_headline, aggregate

@@ -255,6 +255,9 @@ class _Recount:
         # Versions that do not count the scored samples let one NaN spoil the mean.
         if self._scoring.scored is None and self._unscored > 0 and as_number(metric.value) is None:
             return self._read("some marks are not numbers", usual)
+        # Versions that list no scorers do not record a metric's own mapping either.
+        if self._marks.unreadable[self._scoring.source] and "scorers" not in self._header.spec:
+            return self._read("its marks are words, and the log does not show what they are worth", usual)
         if self._is_own_reducer:
             usual = self._logged[-1].count(metric.grouping) or usual
         shown = f"give {usual.value:.4g}" if usual.n else "give no such score"

@@ -69,12 +69,20 @@ class Groups:
         return list(dict.fromkeys(map(str, names))) if self._steps <= limits.HARNESS_TALLY_ENTRIES else []
 
     def tasks_of(self, group: str) -> list[str]:
+        return [name for name in self._below(group) if name in self._sizes]
+
+    def _lost_from(self, group: str) -> list[str]:
+        """The tasks that it lists and of which the results say nothing."""
+        known = self._sizes, self._results, self._subtasks
+        return [name for name in self._below(group)[1:] if not any(name in names for names in known)]
+
+    def _below(self, group: str) -> list[str]:
         found, seen = [group], {group}
         for name in found:
             fresh = [child for child in self.children(name) if child not in seen]
             seen.update(fresh)
             found += fresh
-        return [name for name in found if name in self._sizes]
+        return found
 
     def _with_repeats(self, group: str) -> list[str]:
         """Later versions count a task once for each subgroup that has it. Empty if that never ends."""
@@ -116,7 +124,7 @@ class Groups:
             "tasks": tasks,
             "values": values,
             "leeway": _leeway(values),
-            "all_tasks": len(set(every)),
+            "all_tasks": len(set(every)) + len(self._lost_from(group)),
         }
 
     def _having(self, key: str, names: list[str]) -> list[str]:

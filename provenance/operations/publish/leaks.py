@@ -4,7 +4,7 @@ import json
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -73,13 +73,16 @@ def refuse_leaks(
                 published[log] = found
     for manifest, found in published.items():
         if isinstance(found, Declaration) and found.secrets and not allowed.covers(manifest.digest):
-            raise RefusedError(
-                f"{manifest.name} holds what looks like a key or password, at {some(found.secrets)}. "
-                "Nothing was published. Run again without it, or leave the file out with "
-                f"--withhold {manifest.digest}\nIf all of them are fake: --allow-key {manifest.digest}"
-            )
+            raise _holds_secrets(manifest.name, found.secrets, manifest.digest, manifest.digest)
         if isinstance(found, Declaration) and not choice.private.isdisjoint(map(sha256, found.contents)):
             raise _holds_withheld(manifest.name, manifest.digest)
+    # Those that lie in an archive, or are a folder.
+    for held in (held for case in cases for held in evidence.logs.get(case.run.id, ()) if held.secrets):
+        trees = held.evidence.trees.values() if held.evidence else ()
+        parts = {held.digest, *(digest for members in trees for digest in members.values())}
+        is_published = any(digest in included and evidence.readings[digest].size for digest in parts)
+        if is_published and not allowed.covers(held.digest):
+            raise _holds_secrets(held.place, held.secrets, held.role, held.digest)
     for digest in included if choice.private else ():
         inspection = evidence.inspections.get(digest)
         if inspection and not choice.private.isdisjoint((inspection.facts.get("templates") or {}).values()):
@@ -133,6 +136,14 @@ def _own_texts(source: Source, policies: set[Policy], entries: list[Entry]) -> I
                 yield f"the history of {entry.subject}", value
             elif isinstance(value, dict | list):
                 pending += value.values() if isinstance(value, dict) else value
+
+
+def _holds_secrets(name: str, places: Sequence[str], to_withhold: str, digest: str) -> RefusedError:
+    return RefusedError(
+        f"{name} holds what looks like a key or password, at {some(places)}. "
+        "Nothing was published. Run again without it, or leave the file out with "
+        f"--withhold {to_withhold}\nIf all of them are fake: --allow-key {digest}"
+    )
 
 
 def _holds_withheld(what: str, digest: str) -> RefusedError:
