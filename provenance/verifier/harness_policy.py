@@ -3,6 +3,7 @@
 import tomllib
 from dataclasses import replace
 from functools import cache
+from itertools import chain, product
 
 from provenance.formats.format import Format
 from provenance.formats.registry import FORMATS, format_named
@@ -35,18 +36,30 @@ def _without(part: Policy, policy: Policy) -> Policy:
     return replace(policy, require=require, rules=(), scores=())
 
 
-def left_to_logs(case: Case, evidence: Evidence) -> Case:
-    """For a run with no manifest. Each log that its command wrote is judged under the harness's policy.
+def _asks_only_of_logs(case: Case, part: Policy) -> bool:
+    """Whether the added rules and scores read no claim or role of a recorded run, so a log alone will do."""
+    rules = [rule for rule in case.policy.rules if rule not in part.rules]
+    scores = [score for score in case.policy.scores if score not in part.scores]
+    parts = [(rule.when, rule.expect, *dict(rule.figures).values()) for rule in rules]
+    parts += ((score.when, score.value, score.n, score.of, score.caveats) for score in scores)
+    expressions = list(filter(None, chain.from_iterable(parts)))
+    of_claims = [reads(expression, "claims") for expression in expressions]
+    of_roles = [reads(expression, name) for expression in expressions for name in ("artifacts", "bindings")]
+    of_roles += (rule.each for rule in rules)
+    roles = case.run.bindings.keys() - set(part.require)
+    asked = (*product(of_claims, case.run.claims), *product(of_roles, roles))
+    return not any(read.includes(key) for read, key in asked)
 
-    Rules and scores that extend it need the claims which a log declares.
-    """
+
+def left_to_logs(case: Case, evidence: Evidence) -> Case:
+    """For a run with no manifest. Each log that its command wrote is judged under the harness's policy."""
     run, chosen = case.run, case.policy
     if not (case.record and (part := harness_part(chosen))):
         return case
     bare = replace(case, rules=[], policy=_without(part, chosen))
     bound = {role: binding.expected for role, binding in run.bindings.items() if binding.expected}
     written = outputs(run, evidence)
-    if written and (part.rules, part.scores) == (chosen.rules, chosen.scores):
+    if written and _asks_only_of_logs(case, part):
         logs = [
             log
             for log in evidence.logs.get(run.id, ())
@@ -84,7 +97,12 @@ def added_rules(case: Case, format_name: str) -> list[Rule]:
 
 def for_a_further_log(case: Case, format: Format, log: Run) -> Policy:
     """With the added rules, but for those that name what no log gave the run."""
-    own, run = built_in(format.policy), case.run
+    own, run, chosen = built_in(format.policy), case.run, case.policy
+    part = harness_part(chosen) if run.execution and not run.formats else None
+    if part and part.name == own.name and _asks_only_of_logs(case, part):
+        rules = (rule for rule in chosen.rules if rule not in part.rules)
+        scores = (score for score in chosen.scores if score not in part.scores)
+        return replace(own, rules=(*own.rules, *rules), scores=(*own.scores, *scores))
     bound = [role for role, binding in log.bindings.items() if binding.expected]
     roles = set(run.own_roles).difference(bound)
 

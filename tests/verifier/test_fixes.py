@@ -317,7 +317,7 @@ def log_in_place_of_the_model(prov):
 @scenario("harness_policy.left_to_logs: declare_by_log", "required_roles")
 def recorded_under_its_harnesss_policy(prov):
     log = write_log(inspect_log(), "eval", "made/log")
-    policy = 'name = "p"\nextends = "inspect"\n[[rule]]\nname = "once"\nexpect = "claims.epochs > 0"'
+    policy = 'name = "p"\nextends = "inspect"\n[[rule]]\nname = "once"\nexpect = "has(bindings.logs)"'
     prov("policy", "use", write("p.toml", policy), "--group", "g")
     prov("run", "r", "--group", "g", "--output", "logs=out", "--", "cp", "-r", log.parent, "out")
     return {"LOG": "out"}

@@ -1137,6 +1137,26 @@ def test_a_recorded_log_may_be_withheld_or_damaged_under_its_harnesss_policy(pro
     assert prov.faults("r") == {"out": "corrupt"}
 
 
+@pytest.mark.parametrize(
+    ("expect", "faults"),
+    [
+        ("claims.epochs > 0", {}),
+        ("claims.epochs > 9", {"added": "failed"}),
+        ("!has(claims.seed)", {"required_roles": "failed"}),
+        ("bindings.all(role, role != 'out')", {"required_roles": "failed"}),
+    ],
+)
+def test_a_recorded_log_meets_added_rules_that_read_nothing_of_the_run_itself(prov, expect, faults):
+    inspect_eval(False)
+    record(prov, "--claim", "seed=1")
+    added = f'[[rule]]\nname = "added"\nexpect = "{expect}"\n'
+    added += '[[score]]\nname = "rounds"\nvalue = "claims.epochs"'
+    prov("policy", "use", write("p.toml", f'name = "p"\nextends = "inspect"\n{added}'), "--group", "g")
+    prov("ingest", "--run", "r", "--group", "g")
+    assert prov.faults("r") == faults
+    assert faults or "rounds" in [score["name"] for score in prov.verdict("r")["scores"]]
+
+
 def test_a_run_with_no_log_is_only_told_to_declare_one(prov):
     prov("ingest", "--run", "r", f"spec={write('spec.txt', 'synthetic')}")
     (failure,) = (c for c in prov.verdict("r", "--policy", "inspect")["checks"] if not c["blocked"])
