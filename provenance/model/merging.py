@@ -142,10 +142,10 @@ def changes_of_meaning(old: Run, new: Run) -> list[str]:
 
 def gains_model_name(old: Run, new: Run) -> bool:
     """Where no claim names the model, tables name it after the file that is bound as one."""
-    if stated_model(new.claims) or not model_digest(new):
+    if stated_model(new.claims):
         return False
     is_renamed = model_digest(old) == model_digest(new) and model_name(new) not in (None, model_name(old))
-    return is_renamed or not model_digest(old)
+    return is_renamed or (bool(model_digest(new)) and not model_digest(old))
 
 
 def _meaningful_places(place: Place, value: Any) -> list[Place]:

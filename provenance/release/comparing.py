@@ -42,7 +42,7 @@ from .changes import (
 from .logged_models import named_by_new_logs
 from .opening import open_bundle
 from .published import Published
-from .remarks import added_to_history, published_otherwise, remarked
+from .remarks import added_to_history, new_entries, published_otherwise, remarked
 from .repeated_logs import excluded_under_another_id
 from .strictness import Judged, weaker_policies
 
@@ -96,7 +96,7 @@ def compare(before: Published, after: Published) -> ReleaseChanges:
     )
     changes.unchecked += (
         f"The group {group} is back. Its description and caveat were not compared with those that it had."
-        for group in sorted(filter(None, before.absent_groups.keys() & after.groups))
+        for group in sorted(filter(None, before.absent_groups.keys() & after.groups - before.groups))
         if len(GroupHistory(after.ledger, group).descriptions) > 1
     )
     changes.redescribed = list(_redescribed(before, after))
@@ -148,6 +148,8 @@ def _left_out(changes: ReleaseChanges, before: Published, after: Published, run_
         changes.withdrawn.append(WithdrawnRun(run_id, after.withdrawn[run_id]))
     elif after.withdrawn[run_id] != (before.withdrawn.get(run_id) or before.histories[run_id].excluded):
         changes.noted.append(NotedRun(run_id, [f"{Excluded.KIND}: {after.withdrawn[run_id]}"]))
+    elif known := History(before.withdrawals, run_id).entries or History(before.ledger, run_id).entries:
+        _note(changes, run_id, sorted(new_entries(History(MemoryLedger(known), run_id), withdrawal)))
 
 
 def _keeps_exclusions(before: Published, later: History) -> bool:
@@ -329,7 +331,7 @@ def _differences(old: Run, new: Run) -> list[ValueChange]:
     changed = [ValueChange(str(place), was, now) for place, was, now in forward.contradictions]
     added = [ValueChange(str(place), None, value) for place, value in forward.additions]
     dropped = [ValueChange(str(place), value, None) for place, value in backward.additions]
-    if model_digest(old) and gains_model_name(old, new):
+    if model_digest(old) == model_digest(new) and gains_model_name(old, new):
         changed.append(ValueChange("model.path", model_name(old), model_name(new)))
     return [
         change for change in changed + added + dropped if change.old is not None or change.new is not None

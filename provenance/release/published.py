@@ -94,7 +94,8 @@ class Published:
         """What a later release must carry of each group that it lacks."""
         found: dict[str | None, dict[tuple[str, ...], Policy]] = {}
         for run_id, history in self.histories.items():
-            found.setdefault(history.group, {})[self.policies[run_id].sources] = self.policies[run_id]
+            if history.versions or history.group not in self.absent_groups:
+                found.setdefault(history.group, {})[self.policies[run_id].sources] = self.policies[run_id]
         return {**self.absent_groups, **{group: list(own.values()) for group, own in found.items()}}
 
     def judged(self) -> list[Judged]:

@@ -28,13 +28,17 @@ from .published import Published
 
 def remarked(history: History, records: list[Run]) -> set[str]:
     bound = {digest for run in records for digest in run.digests()}
-    return {remark.text for remark in history.of_kind(Remarked) if remark.digest in bound}
+    changed = (
+        path for digest in bound & history.changed_files.keys() for path in history.changed_files[digest]
+    )
+    said = {f"{path or 'a file'} differed from the manifest when last ingested" for path in changed}
+    return said | {remark.text for remark in history.of_kind(Remarked) if remark.digest in bound}
 
 
 def added_to_history(before: Published, after: Published, run_id: str) -> list[str]:
     earlier, later, records = before.histories[run_id], after.histories[run_id], after.current(run_id)
     notes = [note.text for note in in_order(later.of_kind(Noted), by_time=False) if not earlier.holds([note])]
-    said = set(_new_entries(earlier, later))
+    said = set(new_entries(earlier, later))
     names = set(map(model_name, records)) - set(map(model_name, [*before.current(run_id), *records[-1:]]))
     said.update(f"another version calls its model {name}" for name in names if name)
     for old, new in _latest_records(before, after, run_id):
@@ -71,7 +75,7 @@ def _roles_of_both(old: Run, new: Run) -> dict[str, str]:
     return {b.expected: role for role, b in new.bindings.items() if b.expected and b.expected in known}
 
 
-def _new_entries(earlier: History, later: History) -> Iterator[str]:
+def new_entries(earlier: History, later: History) -> Iterator[str]:
     shown = later.exclusions if bool(earlier.excluded) != bool(later.excluded) else []
     for entry in later.typed:
         if earlier.holds([entry]) or entry in shown:

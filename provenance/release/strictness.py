@@ -105,7 +105,7 @@ def _is_scored_by_its_outputs(run: Run) -> bool:
 def _has_no_score_of_its_own(judged: Judged) -> bool:
     """An attempt with no record, or a recorded harness. Neither shows what its group asks of a score."""
     run = judged.run
-    return not (judged.is_set or _level(judged)) and (not run.bindings or _is_scored_by_its_outputs(run))
+    return not _level(judged) and (not run.bindings or _is_scored_by_its_outputs(run))
 
 
 def overridden(of_groups: Sequence[Judged], chosen: Sequence[Judged]) -> list[str]:

@@ -271,6 +271,47 @@ def test_a_member_with_no_score_of_its_own_neither_lowers_its_group_nor_is_warne
     assert "WEAKER POLICY: the group h (new)" in follow(prov, "--disclose", "h").stderr
 
 
+def test_an_attempt_does_not_erase_the_policy_that_its_group_had(prov):
+    prov("policy", "use", write("strict.toml", STRICT), "--group", "h")
+    prov("ingest", "--run", "p", "spec=spec.txt", "--group", "h", "--claim", "score=1")
+    create(prov, "r", "p", output="v0")
+    prov("exclude", "p", "--reason", "doubted")
+    prov(*OTHER_MEMBERS["attempt"])
+    prov("policy", "use", "default", "--group", "h")
+    create(prov, "r", "--disclose", "other", "--previous", "v0")
+    JOINING["by hand"](prov)
+    assert "WEAKER POLICY: the group h (new)" in follow(prov, "r", "new").stderr
+
+
+def test_a_model_with_a_path_and_no_digest_is_a_name_too(prov):
+    declared = {"id": "p", "spec": {"path": "spec.txt", "sha256": sha(Path("spec.txt"))}}
+    prov("ingest", write("m.json", declared))
+    create(prov, "p")
+    named = write("m.json", declared | {"model": {"path": "big.gguf", "sha256": None}})
+    assert "--amend" in prov("ingest", named, code=None).stderr
+    prov("ingest", named, "--amend", "p", "--reason", "it was big")
+    assert "big.gguf" in follow(prov, "p").stdout
+
+
+def test_a_file_that_has_come_to_differ_from_its_manifest_is_listed(prov):
+    sums = write("SHA256SUMS", f"{sha(write('a.txt', 'one'))}  a.txt\n")
+    prov("ingest", sums, "--id", "p")
+    create(prov, "p")
+    write("a.txt", "two")
+    prov("ingest", sums, "--id", "p", code=None)
+    assert "p  a.txt differed from the manifest" in follow(prov, "p").stdout
+
+
+def test_a_withdrawal_that_is_undone_and_repeated_in_the_same_words_is_listed(prov):
+    prov("ingest", "--run", "p", "spec=spec.txt")
+    create(prov, "r", "p", output="v0")
+    prov("exclude", "p", "--reason", "bug")
+    create(prov, "r", "--previous", "v0")
+    prov("exclude", "p", "--undo", "--reason", "it was fine")
+    prov("exclude", "p", "--reason", "bug")
+    assert "it was fine" in follow(prov, "r").stdout
+
+
 def test_rules_that_no_longer_extend_the_harnesss_policy_are_weaker(prov):
     rule = "[[rule]]\nname = 'named'\nexpect = 'has(claims.model)'"
     prov("ingest", write_log(inspect_log(), "eval"), "--id", "log", "--group", "h")

@@ -80,8 +80,8 @@ class Predecessor:
         return found
 
     def groups_without(self, released: list[Case]) -> dict[str | None, list[Policy]]:
-        """The groups that have none of these runs, with the policies to compare if they return."""
-        present = {case.history.group for case in released}
+        """The groups that have no record among these runs, with the policies to compare if they return."""
+        present = {case.history.group for case in released if case.history.versions}
         return {
             group: had for group, had in self.published.policies_of_groups().items() if group not in present
         }
