@@ -30,7 +30,8 @@ _LIST_BYTES = 1 << 20
 _CONSTANT = re.compile(rb' offset="(\d{1,20})"(?: shape="[^"]{0,99}")? size="(\d{1,20})"')
 _LAYER = re.compile(r'/vnd\.ollama\.image\.(\w+)",\s*"digest":\s*"sha256:([0-9a-f]{64})"')
 _SEGMENT_NAME = re.compile(
-    rb"(?=[^\n]{0,255}\d.*\.)[^\0-\x1f#,|*]{1,300}\.(?i:mp4|m4v|mov|mkv|webm|avi|flv|ogv|ts)(?=\r?\n)"
+    rb"(?!file )(?=[^\n]{0,255}\d.*\.)[^\0-\x1f#,|*]{1,300}"
+    rb"\.(?i:mp4|m4v|mov|mkv|webm|avi|flv|ogv|ts)(?=\r?\n)"
 )
 _SEGMENT_ROW = re.compile(r"(?m)^([^,\n]+),(\d+\.\d{6}),\d+\.\d{6}\r?$")
 _COLUMN = rb'"?[A-Za-z_\x80-\xff][\w./@%()\x80-\xff-]*+(?: [\w()%]++){0,2}"?'

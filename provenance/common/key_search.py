@@ -15,7 +15,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, takewhile
 from typing import IO, NamedTuple, cast
 
 from provenance.store import Stream, sha256
@@ -32,17 +32,19 @@ _LONGEST_KEY = 512
 _FINGERPRINT_CHARACTERS = 12
 _ZIP_HEADER = struct.Struct("<8xH4xIIIHH")
 _ZIP_MAGIC, _ZIP64_SIZES = b"PK\x03\x04", b"\1\0\x10\0"
+_ZIP_END, _ZIP_END_FIELDS = b"PK\5\6", 18
 _ZIP_ZSTD = 93
 _SQLITE_MAGIC = b"SQLite format 3\0"
-# These put nothing but a length or an opcode between two values: SQLite, NumPy, HDF5, pickles and PyTorch.
-_JOINS_VALUES = re.compile(_SQLITE_MAGIC + rb"|\x93NUMPY|\x89HDF|\x80[\2-\5]|PK\x03\x04")
+# These put nothing but a length or an opcode between two values: SQLite, the first Feather, NumPy, HDF5,
+# pickles and PyTorch.
+_JOINS_VALUES = re.compile(_SQLITE_MAGIC + rb"|FEA1|\x93NUMPY|\x89HDF|\x80[\2-\5]|PK\x03\x04")
 # Parquet, and Arrow as a file and as a stream.
 _TABLE_OPENING = re.compile(rb"(?s)PAR1\x15|ARROW1\0|\xff{4}...\0[\4-\x40]\0\0\0")
-_ZLIB_MAGICS = (b"x\x01", b"x^", b"x\x9c", b"x\xda")
+_ZLIB_WINDOWS = tuple(bytes([size << 4 | 8]) for size in range(1, 8))
 _NO_PYARROW = "without pyarrow, which the extra `tables` installs, only uncompressed columns are searched"
 _XZ_MAGIC = b"\xfd7zXZ\0"
 _BZIP2_OPENING = re.compile(rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)")  # A block, or the end of an empty stream.
-_TAR_OPENING = re.compile(rb"(?s).{257}ustar|.{148}[0-7]{6}\0 [0\0-5]\0{100}")
+_TAR_OPENING = re.compile(rb"(?s).{257}ustar|.{148}[0-7]{6}\0 [0\0-5V]\0{100}")
 _SAFETENSORS_OPENING = re.compile(rb'(?s).{4}\0{4}\{\s*"')
 # PyTorch keeps weights in a zip file. The first member's name tells, and the padding after it.
 _ZIPPED_WEIGHTS = re.compile(rb"(?s)PK\x03\x04.{26}[^/]{1,255}/data\.pklFB")
@@ -62,7 +64,8 @@ _INSERTIONS = (
 _BETWEEN_WORDS = re.compile(rb"\0(?<=[!-~]{2}\0)(?=[!-~]{2})")
 # Of `git diff`, also with `--stat`, and of `git show` and `git format-patch`.
 _PATCH_OPENING = re.compile(
-    rb"diff --git | ?[^\n|]{1,200} \| +(?:\d+ [-+]|Bin )|(?:commit|From) [0-9a-f]{40}"
+    rb"(?:(?s:.*)\n)?(?:\x1b\[1m)?diff --git "
+    rb"| ?[^\n|]{1,200} \| +(?:\d+ [-+]|Bin )|(?:commit|From) [0-9a-f]{40}"
 )
 _BINARY_HUNK = re.compile(rb"(?m)^(?:literal|delta) \d+\n((?:[A-Za-z][!-~]{5,65}\n)++)")
 _UNSEARCHED = {
@@ -280,7 +283,7 @@ def _is_text(opening: bytes) -> bool:
     if _LINE_OF_TEXT.match(opening):
         return True
     # A terminal's recording can be full of them, but is UTF-8.
-    if _is_utf_8(opening) or opening.startswith(_SQLITE_MAGIC):
+    if _is_utf_8(opening) or opening.startswith((_SQLITE_MAGIC, b"FEA1")):
         return True
     # Such bytes are ordinary in UTF-16 and UTF-32, where they are part of a Cyrillic or Chinese character.
     marks = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
@@ -300,7 +303,7 @@ def _parts(stream: Stream, opening: bytes, name: str) -> Iterable[tuple[str, Ite
         return [("", _unpacked(gunzip, stream))]
     if opening.startswith((ZSTD_MAGIC, *ZSTD_SKIPPABLE_MAGICS)):
         return [("", _unpacked(unzstd, stream))]
-    if opening.startswith(_ZLIB_MAGICS) and _inflates(opening):
+    if opening.startswith(_ZLIB_WINDOWS) and _inflates(opening):
         return [("", unzlib(stream.chunks()))]
     if opening.startswith(_XZ_MAGIC):
         return [("", _unpacked(unxz, stream))]
@@ -330,7 +333,7 @@ def _is_tar(opening: bytes) -> bool:
 
 def _patch_parts(patch: bytes) -> Iterator[tuple[str, Iterable[bytes]]]:
     """Its text, and then what git took for binary files, and wrote in zlib and base 85."""
-    yield "", [b"\n", patch]
+    yield "", [patch]
     for hunk in _BINARY_HUNK.finditer(patch):
         # Each line begins with a letter for its length. All but the last hold 52 bytes, and zlib ends itself.
         yield "", unzlib(base64.b85decode(line[1:]) for line in hunk[1].splitlines())
@@ -359,7 +362,15 @@ def _tar_members(stream: Stream) -> Iterator[tuple[str, Iterable[bytes]]]:
     with tarfile.open(fileobj=cast(IO[bytes], stream), mode="r|", ignore_zeros=True) as archive:
         for member in archive:
             if member.isfile():
-                yield member.name, _pieces(archive.extractfile(member))
+                yield member.name, _tar_content(archive, member)
+
+
+def _tar_content(archive: tarfile.TarFile, member: tarfile.TarInfo) -> Iterator[bytes]:
+    """`extractfile` drops the last piece that it has read of a member that is cut."""
+    if member.issparse():
+        return _pieces(archive.extractfile(member))
+    file, size = cast(IO[bytes], archive.fileobj), member.size
+    return takewhile(bool, (file.read(min(_PIECE, size - done)) for done in range(0, size, _PIECE)))
 
 
 def _zip_members(stream: Stream) -> Iterator[tuple[str, Iterable[bytes]]]:
@@ -370,7 +381,9 @@ def _zip_members(stream: Stream) -> Iterator[tuple[str, Iterable[bytes]]]:
         with zipfile.ZipFile(file) as archive:
             for member in chain(archive.infolist(), _unlisted(file, archive)):
                 yield member.filename, _zip_content(file, archive, member)
-            yield "", [archive.comment]
+        # Its comment, and whatever was appended to it.
+        file.seek(max(0, file.seek(0, io.SEEK_END) - 2 * _PIECE))
+        yield "", [file.read().rpartition(_ZIP_END)[2][_ZIP_END_FIELDS:]]
 
 
 def _unlisted(file: IO[bytes], archive: zipfile.ZipFile) -> Iterator[zipfile.ZipInfo]:

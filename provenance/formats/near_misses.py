@@ -29,7 +29,7 @@ _ATTEMPT = re.compile(
 )
 _LOG_OPENING = re.compile(rb'\{\s*"version":\s*\d,\s*"status"')
 # With its keys sorted, a log begins with its error or its task, and has its status before its last keys.
-_SORTED_OPENING = rb'\{\s*"(?:config_updates|error|eval)"(?s:.*)"(?:traceback|task_id|task_args)"'
+_SORTED_OPENING = rb'\{\s*(?="(?:config_updates|error|eval)")(?s:.*)(?:"traceback":|"eval":\s*\{\s*"c)'
 _LIST_OPENING = re.compile(rb"\[\s*(?:%b|%b)" % (_LOG_OPENING.pattern, _SORTED_OPENING))
 _FAILED = rb':\s*"(?:error|cancelled|started)"'
 _SORTED_END = rb',[^{}]{0,120}"version":\s*\d\s*\}'

@@ -88,6 +88,7 @@ def localise_fixes(session: Session, runs: list[Run], verdicts: list[Verdict]) -
     _amend_if_published(session, runs, verdicts)
     origins = {} if all(verdict.qualified for verdict in verdicts) else recall(session)
     for run, verdict in zip(runs, verdicts, strict=True):
+        _where_it_was_recorded(run, verdict)
         _exclude_again(session, run, verdict)
         origin = origins.get(run.id)
         if origin is None or not run.manifests or not os.path.isfile(origin.manifest):
@@ -105,6 +106,20 @@ def localise_fixes(session: Session, runs: list[Run], verdicts: list[Verdict]) -
                 verdict.bindings[number] = result._replace(mend=command)
             elif result.role in lacking and origin.unnamed and result.status == "missing":
                 verdict.bindings[number] = _unnamed(result, origin, run)
+
+
+def _where_it_was_recorded(run: Run, verdict: Verdict) -> None:
+    """A binding keeps only its file's own name, but a command's layout has the whole path."""
+    if not (layout := run.execution and run.execution.layout):
+        return
+    for number, result in enumerate(verdict.bindings):
+        binding = run.bindings[result.role]
+        if result.role in layout["paths"] and result.mend == advice.store_bytes(binding):
+            path = os.path.relpath(f"/{layout['paths'][result.role]}", f"/{layout['folder']}")
+            # A stranger's record must not talk the user into storing a file from elsewhere.
+            if not path.startswith("..") and os.path.exists(path):
+                mend = advice.store_bytes(binding._replace(path=_from_here(path)))
+                verdict.bindings[number] = result._replace(mend=mend)
 
 
 def _exclude_again(session: Session, run: Run, verdict: Verdict) -> None:

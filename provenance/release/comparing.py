@@ -283,7 +283,8 @@ def _compare_records(changes: ReleaseChanges, before: Published, after: Publishe
             f"{run_id} had no record in the previous release. An earlier one may have had another."
         )
         gains = gains or ["group"] * (not is_amended and earlier.group not in (None, *later.groups))
-    lacked = before.lacked(old[-1]) if old else ()
+    # What a run's only version binds was not gained.
+    lacked = before.lacked(old[-1]) if old and len(earlier.versions) > 1 else ()
     if gains:
         changes.problems.append(_gained(run_id, gains))
     elif old and new and (names := named_by_new_logs(earlier, later, after.source, old[-1], new[-1], lacked)):

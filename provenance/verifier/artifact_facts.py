@@ -1,11 +1,12 @@
 """What rules see as `artifacts.<role>`."""
 
+from fnmatch import fnmatchcase
 from typing import Any
 
 from provenance.formats.registry import format_named
 from provenance.model.records import Run
 
-from .evidence import Evidence
+from .evidence import Evidence, FoundLog
 
 
 def facts_of(run: Run, role: str, evidence: Evidence) -> dict[str, Any]:
@@ -30,7 +31,16 @@ def is_summary(run: Run, role: str, evidence: Evidence) -> bool:
     ):
         return True
     digest, logs = run.bindings[role].expected, (*run.manifests, *evidence.logs.get(run.id, ()))
-    return any(log.digest == digest and format_named(log.format).is_harness_log for log in logs)
+    if any(log.digest == digest and format_named(log.format).is_harness_log for log in logs):
+        return True
+    return any(digest in _summaries(log) for log in evidence.logs.get(run.id, ()))
+
+
+def _summaries(log: FoundLog) -> list[str]:
+    """Of a log that is several files, all but its per-sample records."""
+    folder = format_named(log.format).folder
+    files = (file for tree in (log.evidence.trees.values() if log.evidence else ()) for file in tree.items())
+    return [digest for name, digest in files if folder and not fnmatchcase(name, folder.records)]
 
 
 def has_recount(run: Run, role: str, evidence: Evidence) -> bool:

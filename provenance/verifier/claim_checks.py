@@ -50,15 +50,19 @@ def claim_checks(run: Run, claims: list[_Claim], counted: list[Score]) -> list[C
     by_name, by_metric = defaultdict(list), defaultdict(list)
     for score in counted if claims else ():
         by_name[score.name.removesuffix(",none")].append(score)
-        by_metric[score.name.rpartition("/")[2].partition(",")[0].lower()].append(score)
+        # The metric may be followed by a split, as in `mmlu/exact_match/test`.
+        parts = score.name.partition(",")[0].lower().split("/")
+        for metric in {*parts[1:], parts[-1], *(["/".join(parts[:2])] if parts[2:] else [])}:
+            by_metric[metric].append(score)
     checks = []
     for name, (key, *inner), claimed in claims:
         usual = name.removesuffix(",none")  # A score's name leaves out that it has no filter.
-        meant = by_name.get(usual) or [score for metric in _metrics(usual) for score in by_metric[metric]]
-        if claimed is None or not meant or not all(score.confirmed for score in meant):
+        meant = by_name.get(usual) or by_name.get(_SECTION.sub("", usual))
+        meant = meant or [score for metric in _metrics(usual) for score in by_metric[metric]]
+        if claimed is None or not any(score.confirmed for score in meant):
             continue
         values = sorted({score.value for score in meant if isinstance(score.value, int | float)})
-        # Of several, it may be any, or a mean.
+        # Of several, it may be any, even one that is only read, or a mean.
         if values and not any(rounds_to(claimed, v) for v in values) and not _lies_among(claimed, values):
             given = " to ".join(map(str, dict.fromkeys([values[0], values[-1]])))
             detail = f"it claims {name} {claimed}, and the samples give {given}"
@@ -71,20 +75,22 @@ def claim_checks(run: Run, claims: list[_Claim], counted: list[Score]) -> list[C
 def _metrics(claim: str) -> tuple[str, ...]:
     """Those that it may name. A word such as `mean` says too little to tie a claim to a score."""
     names = {name := _SECTION.sub("", claim.lower()), _MEAN_OF.sub("", name)}
-    return tuple(metric for n in names for metric in _SYNONYMS.get(n) or (n,) * names_a_score(n))
+    telling = (n for n in sorted(names) if n in _SYNONYMS or "/" in n or names_a_score(n))
+    return tuple(metric for n in telling for metric in _SYNONYMS.get(n, (n,)))
 
 
 def _lies_among(claimed: object, values: list[int | float]) -> bool:
     number = float(str(claimed).removesuffix("%"))
-    return any(values[0] < scaled < values[-1] for scaled in (number, number / 100))
+    may_be_percentage = number > 1 or str(claimed).endswith("%")
+    return values[0] < number < values[-1] or (may_be_percentage and values[0] < number / 100 < values[-1])
 
 
 def rounds_to(claimed: object, counted: object) -> bool:
     """To as many places as the claim has, as a fraction or a percentage."""
     try:
         stated, exact = Decimal(str(claimed).removesuffix("%")), Decimal(str(counted))
-        # JSON keeps no trailing zeros, so 1.0 may have been typed as 1.000.
-        places = min(-2 if abs(stated) <= 1 else -1, int(stated.as_tuple().exponent))
+        # A score of 0.96 is not perfect, and JSON keeps no zeros that would say how 1.0 was rounded.
+        places = min(-2 if stated in (0, 1) else -1, int(stated.as_tuple().exponent))
         half = max(Decimal(1).scaleb(places) / 2, abs(stated) * _FLOAT32_ERROR)
         may_be_fraction = abs(exact) > 1 or not str(claimed).endswith("%")
         is_whole = stated == stated.to_integral_value() and stated > 1

@@ -77,6 +77,7 @@ class Confirmation:
             ]
             if not against or any(comparison.could_settle(place, value) for comparison in comparisons):
                 continue
+            against += flow_of(part).deciding
             if part in self._only_picking:
                 against = [source._replace(is_total=False) for source in against]
             # Once it is confirmed, only a comparison with a count can tell more.

@@ -22,7 +22,8 @@ DATA_ENDINGS: dict[DataSort, tuple[str, ...]] = {
 }
 # What the libraries call a whole model, unlike an adapter or an extra head.
 WHOLE_MODEL = re.compile(
-    r"(?:(?:(?:diffusion_)?pytorch_|tf_|flax_|rust_|openvino_)?model|consolidated)(?!.*(?:mtp|head|vision|proj))(?:[-.].*)?"
+    r"(?:(?:(?:diffusion_)?pytorch_|tf_|flax_|rust_|openvino_)?model|consolidated)"
+    r"(?!.*(?:mtp|head|vis(?:ion|ual)|proj))(?:[-.].*)?"
     r"\.(?:safetensors|bin|pth?|h5|msgpack|ot)|(?!.*(?:mmproj|lora|imatrix|vocab|tokenizer|vocoder|vae|encoder)).*\.(?:gguf|onnx)",
     re.IGNORECASE,
 )

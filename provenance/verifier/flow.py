@@ -111,6 +111,8 @@ class Flow(NamedTuple):
     """Each sum or mean of a list that is not written out, and whether that list may hold constants."""
     of_items: set[Node]
     """Those totals whose list lies in a loop's item, as in `rows.map(r, mean(r.epochs))`."""
+    deciding: Sources
+    """What decides whether a file's item counts, or its mark, as in `r.id in claims.solved ? 1 : 0`."""
 
 
 def conjuncts(node: Node) -> Iterator[Node]:
@@ -135,7 +137,8 @@ def place_named_by(node: Node) -> Place | None:
 @cache
 def flow_of(node: Node) -> Flow:
     tracer = _Tracer()
-    return Flow(tracer.sources(node, {}), tuple(tracer.comparisons), tracer.totals, tracer.of_items)
+    sources = tracer.sources(node, {})
+    return Flow(sources, tuple(tracer.comparisons), tracer.totals, tracer.of_items, tuple(tracer.deciding))
 
 
 class _Tracer:
@@ -143,6 +146,7 @@ class _Tracer:
         self.comparisons: list[Comparison] = []
         self.totals: dict[Node, bool] = {}
         self.of_items: set[Node] = set()
+        self.deciding: list[Source] = []
 
     def sources(self, node: Node, variables: dict[str, Sources]) -> Sources:
         if node.kind == "literal":
@@ -151,13 +155,25 @@ class _Tracer:
             return variables.get(node.value, (Source(node.value.removeprefix("."), ()),))
         if node.kind == "loop":
             return self._loop(node, variables)
-        parts = [self.sources(child, variables) for child in node.children]
+        trace = self._condition if node.value == "_?_:_" else self.sources
+        parts = [trace(child, variables) for child in node.children[:1]]
+        parts += (self.sources(child, variables) for child in node.children[1:])
         if node.kind == "list":
             return _joined([_inside(Step.ITEM, part) for part in parts])
         if node.kind == "map":
             entries = zip(node.children[::2], parts[1::2], strict=True)
             return _joined([_inside(_step(key), value) for key, value in entries])
         return self._call(node, parts)
+
+    def _condition(self, node: Node, variables: dict[str, Sources]) -> Sources:
+        known = len(self.comparisons)
+        own = self.sources(node, variables)
+        for sources in (own, *(comparison.sources for comparison in self.comparisons[known:])):
+            if any(source.root == "artifacts" and source.loops for source in sources):
+                self.deciding += (s._replace(is_total=True) for s in sources if s.root == "artifacts")
+                # A claim that is looped over only names the score at hand.
+                self.deciding += (s for s in sources if s.root == "claims" and not s.loops)
+        return own
 
     def _loop(self, node: Node, variables: dict[str, Sources]) -> Sources:
         item, result = node.value

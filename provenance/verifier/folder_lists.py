@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
 from unicodedata import normalize
 
 from provenance.artifacts.listed import Listed
@@ -129,8 +130,8 @@ def _surely_lost(listing: File, here: set[str], absent: list[str], parts: set[ob
     held, data = ([name for name in names if is_data(role, name)] for names in (here, absent))
     if listing.inspection.hint == "segment_names":
         # Unlike a list of the episodes that were skipped, it names every video that is there.
-        videos = [name for name in listing.tree if is_data(role, name)]
-        return data if len(held) >= len(videos) > 0 else []
+        videos = (name for name in listing.tree if is_data(role, name))
+        return data if held and next(islice(videos, len(held), None), None) is None else []
     if siblings := [name for name in data if series_of(name) in parts]:
         return siblings
     if is_playlist(listing):

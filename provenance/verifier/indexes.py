@@ -11,7 +11,7 @@ from .kinds import describes_a_model
 PIPELINE, MODULES = "model_index.json", "modules.json"
 EXPORT = re.compile(r".*(?:model|coder).*\.onnx|.*\.gguf|openvino_model\.bin")
 USUAL_WEIGHTS = re.compile(
-    rf"(?!.*head)(?:\w*model|consolidated|weights).*\.(?:safetensors|bin|pth?|h5|msgpack|npz|ot)|{EXPORT.pattern}"
+    rf"(?!.*(?:head|mtp|vis(?:ion|ual)|proj))(?:\w*model|consolidated|weights).*\.(?:safetensors|bin|pth?|h5|msgpack|npz|ot)|{EXPORT.pattern}"
 )
 _MODEL_KEYS = ("model_type", "architectures", "_class_name", "peft_type")
 

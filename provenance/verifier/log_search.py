@@ -51,19 +51,24 @@ def gather_logs(source: Source, cases: list[Case], evidence: Evidence) -> None:
             case.run.digests()
         ):
             continue
-        with ExitStack() as stack:
-            search = _Search(source, case, evidence)
-            logs = [*search.unpack(stack), *search.logs()]
+        own = RunFiles(source, case, evidence)
+        if own.may_have_passed_over_its_log(logs := _search(source, case, evidence, own)):
+            logs = _search(source, case, evidence, RunFiles(source, case, evidence, has_no_log=True))
         if logs:
             evidence.logs[case.run.id] = logs
+
+
+def _search(source: Source, case: Case, evidence: Evidence, own: RunFiles) -> list[FoundLog]:
+    with ExitStack() as stack:
+        search = _Search(source, case, evidence, own)
+        return [*search.unpack(stack), *search.logs()]
 
 
 class _Search:
     """Of one run."""
 
-    def __init__(self, source: Source, case: Case, evidence: Evidence) -> None:
-        self._source, self._case, self._evidence = source, case, evidence
-        self._own = RunFiles(source, case, evidence)
+    def __init__(self, source: Source, case: Case, evidence: Evidence, own: RunFiles) -> None:
+        self._source, self._case, self._evidence, self._own = source, case, evidence, own
         self._files, self._roles = self._own.digests, self._own.roles
         self._packed_in: dict[str, str] = {}
         """By the digest of an unpacked file, that of the bound file which holds it."""

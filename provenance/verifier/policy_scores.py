@@ -71,7 +71,8 @@ def _tallies(source: Source, artifacts: dict[str, Any]) -> Iterator[_Tally]:
 def _names_a_subtotal(source: Source) -> bool:
     """By its last name, so also `accuracy[task]`. A comma parts a metric from its filter."""
     name = next((step for step in reversed(source.path[1:]) if isinstance(step, str)), "")
-    return "," in name or bool(_SUBTOTAL.fullmatch(" ".join(words(name))))
+    is_stated_sum = name == "sum" and source.path[1] == "document"
+    return is_stated_sum or "," in name or bool(_SUBTOTAL.fullmatch(" ".join(words(name))))
 
 
 def basis(sources: Iterable[Source], artifacts: dict[str, Any]) -> Basis:
@@ -115,7 +116,8 @@ def basis(sources: Iterable[Source], artifacts: dict[str, Any]) -> Basis:
 
 
 def _basis_of(expression: Expression, scope: Scope) -> Basis:
-    sources = flow_of(tree := syntax_tree(expression.text)).sources
+    flow = flow_of(tree := syntax_tree(expression.text))
+    sources = flow.sources + flow.deciding
     if totals_one_value(expression, tree, scope):
         sources = tuple(source._replace(is_total=False) for source in sources)
     found = basis(sources, scope.variables["artifacts"])

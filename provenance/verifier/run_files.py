@@ -8,7 +8,7 @@ from provenance.model.history import load_records
 from provenance.store import Members, Source
 
 from .case import Case
-from .evidence import Evidence
+from .evidence import Evidence, FoundLog
 from .kinds import sort_of
 
 # A longer role, such as `results_base_model`, may only say whose log it is.
@@ -29,7 +29,9 @@ _CODE_ENDINGS = (".py", ".js", ".ts", ".go", ".rs", ".java", ".c", ".cpp")
 class RunFiles:
     """As one folder, so that a log finds its neighbours whichever roles hold them."""
 
-    def __init__(self, source: Source, case: Case, evidence: Evidence) -> None:
+    def __init__(self, source: Source, case: Case, evidence: Evidence, *, has_no_log: bool = False) -> None:
+        """`has_no_log` is for a run in which all that looked like its log has turned out to be none."""
+        self._has_no_log = has_no_log
         self._source, self._case, self._evidence = source, case, evidence
         self.outputs = case.run.execution.watched if case.run.execution else []
         self.digests: Members = {}
@@ -98,7 +100,13 @@ class RunFiles:
         logs = (
             name for name, digest in self.digests.items() if signed.get(digest, ()) not in ((), (PACKED,))
         )
-        return bool(self.outputs or run.manifests or not all(map(self._excuse, logs)))
+        return bool(self.outputs or run.manifests or not (self._has_no_log or all(map(self._excuse, logs))))
+
+    def may_have_passed_over_its_log(self, logs: list[FoundLog]) -> bool:
+        """Whether it would judge one of these, if it were known to have no other."""
+        if self.outputs or self._case.run.manifests or not all(log.not_judged for log in logs):
+            return False
+        return self._has_another_log and any(log.not_judged in (_CODE, _MODEL, _MATERIAL) for log in logs)
 
     @cached_property
     def _has_other_results(self) -> bool:

@@ -78,7 +78,9 @@ def _short_of_layers(files: list[File], sets: list[ShardSet]) -> Iterator[str]:
             homes[posixpath.dirname(file.path)].append(file)
     for home, weights in homes.items():
         held = [layers for file in weights if (layers := file.inspection.facts.get("layers"))]
-        depth = max((n for key in _DEPTHS if type(n := configs.get(home, {}).get(key)) is int), default=0)
+        config = configs.get(home, {})
+        config = config | (text if isinstance(text := config.get("text_config"), dict) else {})
+        depth = max((n for key in _DEPTHS if type(n := config.get(key)) is int), default=0)
         # Layers may have other names, but the last shard often has only the head and a norm.
         is_told = held or all(
             0 < file.inspection.facts.get("tensors", 0) <= _HEAD_TENSORS for file in weights

@@ -45,15 +45,17 @@ def check_shards(files: list[File], case: Case, evidence: Evidence, verdict: Ver
     split = next(split_folders, None) if any(older + newer) else None
     loose = [(b.path or "", b.expected) for b in case.run.bindings.values() if b.expected]
     sets = list(named_sets(files))
+    named = {name for found in sets if is_shard_index(found.file.name) for name in found.wanted}
     for file, needed, _, renamed in sets:
-        wanted = [name for name in needed if name not in renamed]
+        # Old versions of transformers begin with a shard of no tensors, which is not downloaded.
+        is_blank = len(needed) > 1 and "-00001-of-" in needed[0] and named.issuperset(needed[1:])
+        wanted = [name for name in needed[is_blank and needed[0] not in named :] if name not in renamed]
         absent = [name for name in wanted if name not in file.tree] if file.tree else _short_of(wanted, loose)
         is_known = is_digest(file.digest) and _KNOWN_TO_0_1_0.search(file.name)
         is_older = is_known and (sort_of(file.role) if file.tree else not indexed(file))
         (older if is_older else newer).append(f"{file.role} lacks {some(absent)}" if absent else "")
     newer += numbering_gaps(files)
     newer += [*_twins(files, sets), *_renamed_shards(files)]
-    named = {name for found in sets if is_shard_index(found.file.name) for name in found.wanted}
     cut_off = [f for f in files if _NO_TOTAL_YET.search(f.name) and may_be_shard(f) and f.name not in named]
     newer += [
         f"{f.role} is from a save that was stopped before it knew its total: {some([f.name])}"
@@ -80,6 +82,9 @@ def check_shards(files: list[File], case: Case, evidence: Evidence, verdict: Ver
     others = {f.role for f in files if f.tree and sort_of(f.role) not in (None, "model")}
     withheld = withheld and others.isdisjoint(gap.partition(" ")[0] for gap in gaps)
     folder = next((f.role for f in files if f.tree and gaps and gaps[0].startswith(f"{f.role} ")), split)
+    # A shard that is bound by hand has no folder, so it cannot join those of a manifest's subfolder.
+    nested = (f.role for f in files if "/" in f.name and gaps and gaps[0].startswith(f"{f.role} "))
+    folder = folder or next(nested, None)
     free = next(
         role
         for number in range(2, len(case.run.bindings) + 3)

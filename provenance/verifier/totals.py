@@ -19,7 +19,7 @@ def totals_one_value(expression: Expression, part: Node, scope: Scope) -> bool:
 
     Zeros that the expression puts around it add nothing. A list that cannot be tried may be such a one.
     """
-    _, _, totals, of_items = flow_of(part)
+    _, _, totals, of_items, _ = flow_of(part)
     # One mark for each sample is as good as several, where the samples are added up in turn.
     inner = {node for total in totals for node in _nodes(total.children[0]) & of_items}
     most: Counter[Node] = Counter()

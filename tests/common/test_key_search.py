@@ -423,6 +423,7 @@ def test_a_key_is_found_in_what_git_takes_for_a_binary_file(tmp_path, command):
     git(tmp_path, "add", "log.gz")
     git(tmp_path, "commit", "-m", "Synthetic")
     patch = git(tmp_path, *command.split(), "--binary").encode() + b"\n"
+    assert found(b"On branch main\n" + patch) == found(patch)
     assert (found(patch), search(patch).unread) == ([fingerprint(KEY)], [])
 
 
@@ -591,3 +592,26 @@ def test_a_key_is_found_after_a_long_colour_or_a_heading_like_a_magic(before):
 def test_short_brotli_is_not_taken_for_text_nor_a_whole_part_for_a_piece():
     assert find_keys(Stream.of(b"\x1b\x8f\xa4\xfe synthetic \xf3\x90"), "a.json.br").hidden
     assert not find_keys(Stream.of(b"ORC\x11" + noise(99)), "part-00000").hidden
+
+
+def labelled(data):
+    """As `tar -V` begins: a header of its own type, with no magic."""
+    label = bytearray(512)
+    label[:3], label[156:157] = b"run", b"V"
+    label[148:156] = b"%06o\0 " % (sum(label) + 8 * ord(" "))
+    return bytes(label) + tarred(gzip.compress(data))
+
+
+@pytest.mark.parametrize(
+    "pack",
+    [
+        labelled,
+        lambda data: tarred(data + b" " * 9000)[:23_000],
+        lambda data: zipped(b"text") + data,
+        lambda data: zlib.compress(data, wbits=12),
+        lambda data: b"FEA1" + noise(300_000) + data,
+    ],
+    ids=["labelled tar", "cut tar", "after a zip", "small window", "first Feather"],
+)
+def test_a_key_is_found_in_rarer_forms_of_a_packing(pack):
+    assert found(pack(f"KEY={KEY}\n".encode())) == [fingerprint(KEY)]

@@ -661,3 +661,5 @@ def test_words_as_marks_are_only_read_where_a_metrics_mapping_is_not_logged(list
     log["eval"].pop("scorers", None)
     log["eval"] |= {"scorers": []} if lists_scorers else {}
     assert facts_of(log)["metrics"][0]["standing"] == standing
+    next(iter(log["samples"][0]["scores"].values()))["value"] = "I"
+    assert facts_of(log)["metrics"][0]["standing"] == "contradicted"

@@ -336,6 +336,7 @@ def test_the_prose_of_a_group_that_returns_is_said_to_be_uncompared(prov):
 
 def test_a_log_that_was_missing_when_it_was_published_is_new(prov):
     log = write_log(inspect_log(), "eval", "elsewhere/log")
+    prov("ingest", "--run", "p", "spec=spec.txt")
     prov("ingest", write("in/SHA256SUMS", f"{sha(Path(log))}  log.eval\n"), "--id", "p", code=None)
     create(prov, "r", "--disclose", "p")
     prov("ingest", "--raw", log)

@@ -1,5 +1,6 @@
 """Push and pull, through a folder. test_s3.py has what is particular to S3."""
 
+import shlex
 import shutil
 import sys
 
@@ -272,3 +273,12 @@ def test_a_group_takes_its_policy_along_before_it_has_a_run(prov, other, url):
     other("ingest", "--run", "first", f"notes={write('first.txt', 'synthetic')}", "--group", "later")
     assert other.faults("first") == {"required_roles": "failed"}
     assert "No run or group is named latter" in prov.error("push", url, "latter")
+
+
+def test_the_fix_for_what_a_remote_has_lost_is_a_push(prov, url, bucket):
+    for path in bucket.rglob(f"*{sha(MODEL)[2:]}"):
+        path.unlink()
+    (lost,) = (b for b in prov.verdict("r", "--remote", url)["bindings"] if b["status"] == "missing")
+    words = shlex.split(lost["mend"], comments=True)
+    prov(*words[words.index("push") :])
+    assert prov.faults("r", "--remote", url) == {}

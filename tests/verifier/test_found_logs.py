@@ -768,7 +768,8 @@ def test_a_claim_with_a_counted_scores_name_must_be_that_number(prov, is_found):
         (["CI"], "acc=1/2", True),
         (["CI"], "acc=0,9", False),
         (["CCI"], "acc=0,67", True),
-        (["CCI"], "acc=0.700", False),
+        (["CCI"], "acc=0.7", True),
+        (["C" * 24 + "I"], "acc=1.000", False),
         (["CI"], 'results={"accuracy": 0.9}', False),
         (["CI"], "score=0.9", True),
         (["CI", "CCCI"], "accuracy=0.625", True),
@@ -1224,3 +1225,40 @@ def test_a_metric_may_itself_be_named_as_a_mean(prov):
         file.write_text(file.read_text().replace("exact_match", "mean_acc"))
     prov("ingest", "--run", "r", "logs=out", "--claim", "mean_acc=0.99")
     assert prov.faults("r") == {"claims_equal_recount": "failed"}
+
+
+def test_a_list_with_a_version_and_a_status_of_its_own_is_no_log(prov):
+    episodes = json.dumps({"episodes": [{"version": 1, "status": "error", "score": 0}]}, indent=2)
+    prov("ingest", "--run", "r", f"results={write('episodes.json', episodes)}")
+    assert prov.faults("r") == {}
+
+
+def test_a_summary_that_only_resembles_a_log_does_not_excuse_the_log_in_the_harness(prov):
+    write("harness/task.py", "pass")
+    write_log(FAILED, "eval", "harness/logs/log")
+    summary = write("summary.json", {"results": LmEval().results["results"]})
+    prov("ingest", "--run", "r", "harness=harness", f"result={summary}")
+    assert "log_is_finished" in prov.faults("r")
+
+
+@pytest.mark.parametrize("role", ["job", "jobs"])
+def test_the_result_of_a_harbor_job_may_be_bound_a_second_time(prov, role):
+    harbor_job("jobs/first")
+    folder = "jobs" if role == "jobs" else "jobs/first"
+    prov("ingest", "--run", "r", f"{role}={folder}", "result=jobs/first/result.json")
+    verdict = prov.verdict("r")
+    assert verdict["qualified"] and headline(verdict)["confirmed"]
+
+
+def test_a_claim_is_held_to_a_metric_that_is_followed_by_its_split(prov):
+    helm(False)
+    record(prov, "--claim", "exact_match=0.9")
+    assert prov.faults("r") == {"claims_equal_recount": "failed"}
+
+
+def test_the_fix_for_a_lost_output_names_its_whole_path(prov):
+    write("made/out.txt", "synthetic")
+    Path("runs").mkdir()
+    prov("run", "r", "--output", "out=runs/out.txt", "--", "cp", "made/out.txt", "runs")
+    prov.damage(sha(b"synthetic"))
+    assert prov.verdict("r")["bindings"][0]["mend"].endswith(" --raw runs/out.txt")

@@ -125,12 +125,14 @@ def test_one_download_of_a_publishers_several_qualifies(prov):
     ("layers", "depth", "is_noted"),
     [((0, 1), 2, False), ((0,), 2, True), ((2, 3), None, True), ((0, 2), None, False)],
 )
-def test_a_renamed_shard_with_no_index_is_noted(prov, layers, depth, is_noted):
+@pytest.mark.parametrize("is_multimodal", [False, True])
+def test_a_renamed_shard_with_no_index_is_noted(prov, layers, depth, is_noted, is_multimodal):
     header = {
         f"model.layers.{layer}.w": {"dtype": "U8", "shape": [1], "data_offsets": [n, n + 1]}
         for n, layer in enumerate(layers)
     }
     config = {"model_type": "synthetic", "num_hidden_layers": depth}
+    config = {"model_type": "synthetic", "text_config": config} if is_multimodal else config
     folder = {"model.safetensors": raw_safetensors(header, b"w" * len(layers)), "config.json": config}
     note = "some layers have no tensors in it, so it may be one shard of several: model/model.safetensors"
     assert notes(judged(prov, "r", folder)) == [note] * is_noted
@@ -437,3 +439,27 @@ def test_cut_json_lines_are_refused_under_any_role(prov):
     prov("ingest", "--run", "whole", f"predictions={write('p.jsonl', rows)}")
     prov("ingest", "--run", "cut", f"predictions={write('p.jsonl', rows[:-4])}")
     assert (prov.faults("whole"), prov.faults("cut")) == ({}, {"predictions_is_whole": "failed"})
+
+
+@pytest.mark.parametrize("side", ["mtp", "visual"])
+def test_a_side_file_is_not_taken_for_the_whole_model(prov, side):
+    said = notes(judged(prov, "r", CONFIG | {f"model_{side}.safetensors": WEIGHTS}))
+    assert any("may hold only a head or a part" in note for note in said)
+
+
+def test_a_first_shard_that_the_index_does_not_name_may_be_absent(prov):
+    names = [f"model-0000{number}-of-00003.safetensors" for number in (2, 3)]
+    index = {"model.safetensors.index.json": {"weight_map": {name: name for name in names}}}
+    assert judged(prov, "r", weights(*names) | index)["qualified"]
+    assert judged(prov, "bare", weights(*names))["unmet"] == ["every_shard_bound: failed"]
+
+
+def test_a_shard_that_a_manifests_subfolder_lacks_is_mended_in_the_manifest(prov):
+    shard = write("llama/model-00001-of-00002.safetensors", WEIGHTS)
+    prov("ingest", write("SHA256SUMS", f"{sha(WEIGHTS)}  llama/{shard.name}\n"), "--id", "r")
+    assert " ingest MANIFEST " in check(prov.verdict("r"), "every_shard_bound")["mend"]
+
+
+def test_a_video_beside_code_may_be_unfetched(prov):
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{sha(b'')}\nsize 9\n"
+    assert judged(prov, "r", {"demo.mp4": pointer, "run.py": "pass"}, role="benchmark")["qualified"]

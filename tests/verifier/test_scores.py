@@ -586,3 +586,23 @@ def test_a_filter_leaves_items_out_only_if_it_chooses_them(value, is_whole):
     policy = f'[[score]]\nname = "s"\nvalue = "{value}"'.replace("D.", f"{READ}.")
     (score,) = verdict_on({}, policy, files=files).scores
     assert (score.value, score.confirmed, score.whole) == (0.5, True, is_whole)
+
+
+@pytest.mark.parametrize(
+    ("test", "confirmed"),
+    [("r.id in claims.solved", False), ("r.id >= claims.cut", False), ("r.id >= 2", True)],
+)
+def test_a_count_whose_marks_a_claim_decides_is_not_confirmed(test, confirmed):
+    files = {"result": json.dumps([{"id": 1}, {"id": 2}]).encode()}
+    policy = rule(f"claims.score == mean({READ}.map(r, {test} ? 1 : 0))", 'confirms = ["score"]')
+    (score,) = verdict_on({"score": 0.5, "solved": [2], "cut": 2}, policy, files=files).scores
+    assert score.confirmed == confirmed
+
+
+def test_a_count_that_a_harnesss_own_results_decide_is_only_read(prov):
+    rows = write("rows.json", [{"task": "quiz"}, {"task": "other"}])
+    prov("ingest", "--run", "r", f"result={write('results.json', LmEval().results)}", f"rows={rows}")
+    value = f"size(artifacts.rows.document.filter(r, r.task in {READ}.results))"
+    policy = write("p.toml", f'name = "p"\n[[score]]\nname = "s"\nvalue = "{value}"')
+    (score,) = prov.json("verify", "r", "--policy", policy)["runs"][0]["scores"]
+    assert (score["value"], score["confirmed"], score["by"]) == (1, False, "result")

@@ -30,12 +30,14 @@ def scores(claims: dict[str, Any], artifacts: dict[str, Any]) -> list[Score]:
     kept = [counts for name, counts in recount["families"].items() if name not in excluded] if recount else []
     n, passed = (sum(counts[key] for counts in kept) for key in ("answered", "passed"))
     of_kept = replace(counted, value=passed / n, n=n) if counted and n else None
-    score = _judged(eligible, members(entry.get("rescored")), of_kept)[0]
+    score = _judged(eligible, members(entry.get("rescored")), of_kept, is_of_all=False)[0]
     caveats = (*score.caveats, *[f"the report excludes the families {some(excluded)}"] * bool(excluded))
     return [*found, replace(score, name="eligible/strict", of=found[0].of, headline=False, caveats=caveats)]
 
 
-def _judged(totals: dict[str, Any], rescored: dict[str, Any], counted: Score | None) -> list[Score]:
+def _judged(
+    totals: dict[str, Any], rescored: dict[str, Any], counted: Score | None, *, is_of_all: bool = True
+) -> list[Score]:
     n, of, errors = (as_count(totals.get(field)) for field in ("n", "total", "errors"))
     stated = Score("strict", as_stated(totals.get("strict")), n, of, headline=True, by="report")
     caveats = counted.caveats if counted else _left_out(errors, of)
@@ -44,7 +46,7 @@ def _judged(totals: dict[str, Any], rescored: dict[str, Any], counted: Score | N
         # No artifact shows which answers the report marked differently.
         rescoring = f"rescored on the report's word: passes gained {gained}, lost {lost}"
         stated = replace(stated, caveats=(rescoring, *caveats))
-        if counted and not _may_be_rescored(stated.value, counted, gained, lost):
+        if counted and not _may_be_rescored(stated.value, counted, gained, lost, is_of_all):
             contradiction = f"{CONTRADICTED}, which gives {counted.value:.4g} before rescoring"
             stated = replace(stated, caveats=(contradiction, *stated.caveats))
         return [stated, counted] if counted else [stated]
@@ -56,11 +58,15 @@ def _judged(totals: dict[str, Any], rescored: dict[str, Any], counted: Score | N
     return [replace(stated, caveats=(contradiction, *caveats))]
 
 
-def _may_be_rescored(stated: Any, counted: Score, gained: Any, lost: Any) -> bool:
+def _may_be_rescored(stated: Any, counted: Score, gained: Any, lost: Any, is_of_all: bool) -> bool:
     if not is_number(stated) or not counted.n:
         return False
-    most, least = ((as_number(passes) or 0) / counted.n + _ROUNDING for passes in (gained, lost))
-    return -least <= stated - float(counted.value or 0) <= most
+    most, least = ((as_number(passes) or 0) / counted.n for passes in (gained, lost))
+    change = stated - float(counted.value or 0)
+    # Of a score over some families, nothing says how many of those passes are theirs.
+    if is_of_all:
+        return abs(change - (most - least)) <= _ROUNDING
+    return -least - _ROUNDING <= change <= most + _ROUNDING
 
 
 def _counted(recount: dict[str, Any] | None) -> Score | None:

@@ -26,6 +26,16 @@ _PAUSE_SECONDS = 3
 _NEVER_ENDED = "is of a Harbor job that never ended"
 
 
+def _with_only_a_copy(folder: Folder, places: set[str]) -> set[str]:
+    """The result of a job may be bound a second time, or copied to the top of the outputs."""
+    files = folder.members
+    configured = {posixpath.dirname(name) for name in files if posixpath.basename(name) == "config.json"}
+    results = {files.get(posixpath.join(place, "result.json")) for place in configured} - {None}
+    return {
+        place for place in places - configured if files.get(posixpath.join(place, "result.json")) in results
+    }
+
+
 def find(folder: Folder, signed: list[str]) -> Iterator[Found]:
     places = set()
     heads = folder.look(signed, lambda stream: stream.peek(1 << 16).replace(b"\0", b""))
@@ -37,6 +47,7 @@ def find(folder: Folder, signed: list[str]) -> Iterator[Found]:
         # A trial that was run on its own has no job.
         elif parent and name.endswith("/result.json") and not _WITHOUT_JOB.search(head):
             places.add(posixpath.dirname(parent))
+    places -= _with_only_a_copy(folder, places)
     unfinished = {name for name, head in heads.items() if _UNFINISHED_JOB.search(head)}
     for place in sorted(places):
         files = folder.under(place)

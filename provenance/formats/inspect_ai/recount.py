@@ -256,7 +256,8 @@ class _Recount:
         if self._scoring.scored is None and self._unscored > 0 and as_number(metric.value) is None:
             return self._read("some marks are not numbers", usual)
         # Versions that list no scorers do not record a metric's own mapping either.
-        if self._marks.unreadable[self._scoring.source] and "scorers" not in self._header.spec:
+        marks = sum(map(len, self._by_sample.values()))
+        if self._marks.unreadable[self._scoring.source] >= marks > 0 and "scorers" not in self._header.spec:
             return self._read("its marks are words, and the log does not show what they are worth", usual)
         if self._is_own_reducer:
             usual = self._logged[-1].count(metric.grouping) or usual

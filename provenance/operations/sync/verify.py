@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 from pathlib import Path
+from shlex import quote
 
 from provenance.git.resolving import Resolver, resolve_unpinned
 from provenance.model.entries import (
@@ -46,6 +47,8 @@ def verify_remote(root: Path, name_or_url: str, request: Request, resolver: Reso
         verdicts = decide_all(
             cases, gather(remote, ledger, cases, resolutions, captures=MemoryLedger(theirs))
         )
+        for verdict in verdicts if session else ():
+            _mend_by_pushing(verdict, name_or_url)
         result = Verification(verdicts, policy_warnings(cases), skipped)
         result.warnings += [
             f"{remote.url}/{key} is damaged. Run `prov push --repair`." for key in sorted(remote.damaged)
@@ -59,6 +62,14 @@ def verify_remote(root: Path, name_or_url: str, request: Request, resolver: Reso
                 _entry_for(history, verdict) for history, verdict in local if history.exists
             )
         return result
+
+
+def _mend_by_pushing(verdict: Verdict, remote: str) -> None:
+    """To store a file here does nothing for the remote."""
+    for number, result in enumerate(verdict.bindings):
+        if result.mend.startswith("prov ingest --raw "):
+            mend = f"prov push {quote(remote)} --repair  # if this store lacks it too, first: {result.mend}"
+            verdict.bindings[number] = result._replace(mend=mend)
 
 
 def _renewed(session: Session, theirs: list[Entry]) -> list[Excluded]:
