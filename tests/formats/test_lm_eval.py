@@ -1,5 +1,6 @@
 import json
 import math
+import shlex
 import sys
 from contextlib import suppress
 
@@ -298,3 +299,13 @@ def test_the_real_samples_file_is_cut_short_and_its_rows_match(prov):
     assert '"rows": 3, "stated": 1319' in check(verdict, ROWS)["detail"]
     assert binding(verdict, "source")["expected"] == "e4a7b69"
     assert declared(next(folder.glob("results_*"))).secrets == []
+
+
+def test_the_fix_for_damaged_samples_works_from_another_folder(prov):
+    results = LmEval().write("far/away")
+    prov("ingest", results, "--id", "r")
+    prov.damage(sha(next(results.parent.glob("samples_*"))))
+    (damaged,) = (binding for binding in prov.verdict("r")["bindings"] if binding["status"] == "corrupt")
+    words = shlex.split(damaged["mend"])
+    prov(*words[words.index("ingest") :])
+    assert prov.faults("r") == {}

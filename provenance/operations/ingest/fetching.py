@@ -173,6 +173,7 @@ class Fetcher:
         """By run id. Those of the many logs and catalogs that lack nothing are not worth keeping."""
         is_generic = format_named(self._declaration.format).is_generic
         lacking = {run_id for run_id, origin in self._origins.items() if origin.absent or origin.lacks_more}
+        lacking.update(run_id for run_id, _ in self._declaration.companions)
         return {
             run.id: self._origins[run.id] if is_generic or run.id in lacking else None
             for run in self._declaration.runs

@@ -66,10 +66,13 @@ def verify_remote(root: Path, name_or_url: str, request: Request, resolver: Reso
 
 def _mend_by_pushing(verdict: Verdict, remote: str) -> None:
     """To store a file here does nothing for the remote."""
+    push = f"prov push {quote(remote)} --repair  # if this store lacks it too, first: "
     for number, result in enumerate(verdict.bindings):
         if result.mend.startswith("prov ingest --raw "):
-            mend = f"prov push {quote(remote)} --repair  # if this store lacks it too, first: {result.mend}"
-            verdict.bindings[number] = result._replace(mend=mend)
+            verdict.bindings[number] = result._replace(mend=push + result.mend)
+    for number, check in enumerate(verdict.checks):
+        if check.name == "record_intact":
+            verdict.checks[number] = check._replace(mend=push + check.mend)
 
 
 def _renewed(session: Session, theirs: list[Entry]) -> list[Excluded]:
