@@ -58,6 +58,13 @@ def unzlib(chunks: Iterable[bytes]) -> Iterator[bytes]:
     return _inflate(Stream(chunks, sys.maxsize), "zlib")
 
 
+def unzlib_all(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Of every stream, so anything else that follows the first is damage."""
+    source = Stream(chunks, sys.maxsize)
+    while source.peek(1):
+        yield from _inflate(source, "zlib")
+
+
 def _inflate(source: Stream, name: str) -> Iterator[bytes]:
     member = zlib.decompressobj(wbits=31 if name == "gzip" else 15)
     while not member.eof:

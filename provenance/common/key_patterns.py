@@ -20,7 +20,8 @@ LONGEST_ESCAPE = 16
 
 # A pattern that starts with fixed text is searched for many times faster than a choice among several.
 _KEYS = [re.compile(rf"{shape}(?![A-Za-z0-9])".encode()) for shape in KEY_SHAPES]
-_GOOGLE_KEY = re.compile(rb"AIzaSy[\w-]{33}")  # Whatever follows it.
+# Where values are joined, a letter may follow a key of a fixed length.
+_FIXED_KEYS = [re.compile(s) for s in (rb"AIzaSy[\w-]{33}", rb"r8_[A-Za-z0-9]{37}", rb"dapi[0-9a-f]{32}")]
 _AZURE_KEY = re.compile(AZURE_KEY.encode())
 # Code that handles keys has the header too. Escapes, line numbers or a cipher's name may precede the body.
 _PRIVATE_KEY = re.compile(
@@ -50,7 +51,7 @@ _BETWEEN = (
     + rb"""[\\"'`\t:=,[\]>|]| +|[b$](?=')|str(?= ?=)|secretstr\(|value(?=\\?"|[:=])"""
     rb"""|desc: null|\{\s*"0(?=")|\.{3,}"""
     rb"""|(?<=:)\*\*(?!\*)|\*\*(?=:)|&(?:amp;)?(?:quot|#x?\d\d);|%20|%3d|</?(?:span|t[dh])\b[^<>]{0,60}>"""
-    rb"|%22|%3a\+?|\?(?==)|\) or |\x94\x8c[\s\S]|(?<=: )\r?\n(?=['\x1b])"
+    rb"|%22|%3a\+?|\?(?==)|\) or |(?:\x94\x8c|q[\s\S]x)[\s\S]|(?<=: )\r?\n(?=['\x1b])"
     rb"|\x1b\[[0-9;]*[mk]|\xe2\x94[\x82\x83]|(?<=[\nn])- ){1,60}+"
 )
 # loguru's traceback draws a line from a name down to its value.
@@ -83,9 +84,10 @@ _FOLDED = [
 _UNFOLDED_KEY = re.compile(
     rf"(?={LONG_SK_START}).{{56}}|(?!{LONG_SK_START})(?:{EXACT_KEY})|sk-[0-9a-f]{{32}}\Z".encode()
 )
-# Where values are joined, a key may follow a letter. Most of what has `sk-` there is a task or a disk.
+# Where values are joined, a key may follow a letter. Most of what has `sk-` there is a task or a disk, and
+# base 64 has any capitals.
 _TELLING_START = re.compile(
-    rf"hf_|gsk_|xai-|ghp_|AIzaSy|(?<![aeiou])sk-|{LONG_SK_START}|sk-[A-Za-z0-9]{{48}}".encode()
+    rf"(?!c?sk|A)|AIzaSy|(?<![aeiou])sk-|{LONG_SK_START}|sk-[A-Za-z0-9]{{48}}".encode()
 )
 # A signed link shows its key's id to everyone, a wheel's RECORD has hashes in base 64, and scikit-learn's
 # diagrams have ids such as `#sk-UUID`.
@@ -107,7 +109,7 @@ def keys_in(text: bytes, end: int, *, is_joined: bool) -> Iterator[tuple[str, by
 
 
 def _shaped(text: bytes, end: int, is_joined: bool) -> Iterator[tuple[str, bytes]]:
-    for pattern in (*_KEYS, _GOOGLE_KEY) if is_joined else _KEYS:
+    for pattern in (*_KEYS, *_FIXED_KEYS) if is_joined else _KEYS:
         for found in pattern.finditer(text, LONGEST_ESCAPE):
             at, key = found.start(), found[0]
             start = at - LONGEST_ESCAPE

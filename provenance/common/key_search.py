@@ -21,7 +21,17 @@ from typing import IO, NamedTuple, cast
 from provenance.store import Stream, sha256
 
 from . import limits
-from .compression import GZIP_MAGIC, ZSTD_MAGIC, ZSTD_SKIPPABLE_MAGICS, gunzip, unbzip2, unxz, unzlib, unzstd
+from .compression import (
+    GZIP_MAGIC,
+    ZSTD_MAGIC,
+    ZSTD_SKIPPABLE_MAGICS,
+    gunzip,
+    unbzip2,
+    unxz,
+    unzlib,
+    unzlib_all,
+    unzstd,
+)
 from .errors import CompressionError
 from .key_patterns import LONGEST_ESCAPE, keys_in
 
@@ -212,7 +222,7 @@ class _LaterStream:
             window = window[-LONGEST_ESCAPE:] + chunk
             for found in chain.from_iterable(start.finditer(window, 1) for start in _STREAM_STARTS):
                 self.is_found = True
-                self.starts_a_line |= window.startswith(b"\n", found.start() - 1)
+                self.starts_a_line |= window.startswith((b"\n", b"\r"), found.start() - 1)
             yield chunk
 
 
@@ -304,7 +314,7 @@ def _parts(stream: Stream, opening: bytes, name: str) -> Iterable[tuple[str, Ite
     if opening.startswith((ZSTD_MAGIC, *ZSTD_SKIPPABLE_MAGICS)):
         return [("", _unpacked(unzstd, stream))]
     if opening.startswith(_ZLIB_WINDOWS) and _inflates(opening):
-        return [("", unzlib(stream.chunks()))]
+        return [("", unzlib_all(stream.chunks()))]
     if opening.startswith(_XZ_MAGIC):
         return [("", _unpacked(unxz, stream))]
     if _BZIP2_OPENING.match(opening):

@@ -609,9 +609,16 @@ def labelled(data):
         lambda data: tarred(data + b" " * 9000)[:23_000],
         lambda data: zipped(b"text") + data,
         lambda data: zlib.compress(data, wbits=12),
+        lambda data: zlib.compress(b"first") + zlib.compress(data),
         lambda data: b"FEA1" + noise(300_000) + data,
     ],
-    ids=["labelled tar", "cut tar", "after a zip", "small window", "first Feather"],
+    ids=["labelled tar", "cut tar", "after a zip", "small window", "second zlib", "first Feather"],
 )
 def test_a_key_is_found_in_rarer_forms_of_a_packing(pack):
     assert found(pack(f"KEY={KEY}\n".encode())) == [fingerprint(KEY)]
+
+
+@pytest.mark.parametrize(("prefix", "length"), [("nvapi-", 64), ("r8_", 37), ("", 32)])
+def test_any_key_is_found_in_a_pickle_of_protocol_2(prefix, length):
+    key = prefix + base64.b64encode(noise(99), b"Qz").decode()[:length]
+    assert found(pickle.dumps({"api_key": key, "next": 1}, protocol=2))
