@@ -77,7 +77,7 @@ _PATCH_OPENING = re.compile(
     rb"(?:(?s:.*)\n)?(?:\x1b\[1m)?diff --git "
     rb"| ?[^\n|]{1,200} \| +(?:\d+ [-+]|Bin )|(?:commit|From) [0-9a-f]{40}"
 )
-_BINARY_HUNK = re.compile(rb"(?m)^(?:literal|delta) \d+\n((?:[A-Za-z][!-~]{5,65}\n)++)")
+_BINARY_HUNK = re.compile(rb"(?m)^(?:literal|delta) \d+\n((?:[A-Za-z](?:[\w!#-&(-+;-@^`{-~-]{5}){1,13}\n)++)")
 _UNSEARCHED = {
     "Avro": rb"Obj\x01",
     "ORC": rb"ORC[^ -~]",

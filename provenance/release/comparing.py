@@ -121,7 +121,11 @@ def _compare_policies(changes: ReleaseChanges, before: Published, after: Publish
         for group in sorted(map(group_label, owed.keys() - after.groups - after.absent_groups.keys()))
     )
     # A carried policy may have been set.
-    absent = [Judged(Run("", g), p, is_set=True) for g, had in before.absent_groups.items() for p in had]
+    absent = [
+        Judged(Run("", group), policy, is_set=group not in before.groups)
+        for group, had in before.absent_groups.items()
+        for policy in had
+    ]
     # A run may return under another group.
     for run_id in before.withdrawn.keys() & after.states.keys():
         group = History(_as_withdrawn(before, after.histories[run_id]), run_id).group
@@ -283,13 +287,22 @@ def _compare_records(changes: ReleaseChanges, before: Published, after: Publishe
             f"{run_id} had no record in the previous release. An earlier one may have had another."
         )
         gains = gains or ["group"] * (not is_amended and earlier.group not in (None, *later.groups))
-    # What a run's only version binds was not gained.
-    lacked = before.lacked(old[-1]) if old and len(earlier.versions) > 1 else ()
     if gains:
         changes.problems.append(_gained(run_id, gains))
-    elif old and new and (names := named_by_new_logs(earlier, later, after.source, old[-1], new[-1], lacked)):
+    elif old and new and (names := named_by_new_logs(earlier, later, after.source, old[-1], new[-1])):
         changes.problems.append(f"{run_id} {RENAMED} {some(names)}, with no amendment ({_NEWER}).")
+    elif old and new and len(earlier.versions) > 1 and (lacked := before.lacked(old[-1])):
+        # Only a warning: a release before the previous one may have had that log.
+        changes.unchecked += (
+            f"{run_id} now has a log that the previous release lacked, which names its model {name}. "
+            "If it gained that log after it was first published, it needed an amendment."
+            for name in named_by_new_logs(earlier, later, after.source, old[-1], new[-1], lacked)
+        )
     if old and new and after.states[run_id] == "qualified":
+        lists = set(old[-1].digests()) - _folders(before.ledger, old[-1]) - before.lacked(old[-1])
+        opened = lists.difference(before.left_out) & _folders(after.ledger, new[-1])
+        roles = [role for role, binding in new[-1].bindings.items() if binding.expected in opened]
+        _note(changes, run_id, [f"{role} was a list, and is now a folder with its files" for role in roles])
         folders = _folders(before.ledger, old[-1]) - _folders(after.ledger, new[-1])
         changes.problems += [
             f"{run_id} bound a folder as {role} in the previous release, and now only its listing ({_NEWER})."

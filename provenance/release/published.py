@@ -20,7 +20,7 @@ from provenance.store import LedgerView, Source
 from provenance.verifier import Policy
 
 from .bundle import Bundle, Contents
-from .strictness import Judged
+from .strictness import Judged, has_no_score_of_its_own
 
 _LASTING = (Declared, Pinned, Noted, Remarked, Executable, Submitted, Reviewed, Unreadable)
 
@@ -92,10 +92,13 @@ class Published:
 
     def policies_of_groups(self) -> dict[str | None, list[Policy]]:
         """What a later release must carry of each group that it lacks."""
+        members = list(zip(self.histories.values(), self.judged(), strict=True))
+        telling = {history.group for history, judged in members if not has_no_score_of_its_own(judged)}
+        telling.update(self.absent_groups)
         found: dict[str | None, dict[tuple[str, ...], Policy]] = {}
-        for run_id, history in self.histories.items():
-            if history.versions or history.group not in self.absent_groups:
-                found.setdefault(history.group, {})[self.policies[run_id].sources] = self.policies[run_id]
+        for history, judged in members:
+            if history.group not in telling or not has_no_score_of_its_own(judged):
+                found.setdefault(history.group, {})[judged.policy.sources] = judged.policy
         return {**self.absent_groups, **{group: list(own.values()) for group, own in found.items()}}
 
     def judged(self) -> list[Judged]:

@@ -34,7 +34,7 @@ def groups_without_policy(judged: Sequence[Judged], gone: Sequence[Judged] = ())
     """A warning for each group that has no policy where another has, or had in the last release."""
     levels: dict[str | None, set[int]] = defaultdict(set)
     for one in (*judged, *(one for one in gone if _level(one) == 2)):
-        levels[one.run.group].update([] if _has_no_score_of_its_own(one) else [_level(one)])
+        levels[one.run.group].update([] if has_no_score_of_its_own(one) else [_level(one)])
     # The rules of one run's format do nothing for the others of its group.
     by_group = {group: 2 if 2 in found else min(found, default=0) for group, found in levels.items()}
     strictest = max(by_group.values(), default=0)
@@ -73,12 +73,14 @@ def weaker_policies(before: Sequence[Judged], after: Sequence[Judged]) -> list[W
     """A run is held to its own earlier policy, and one that is new to a group to what all of that was."""
     of_run = {judged.run.id: judged for judged in before}
     of_group: dict[str | None, dict[tuple[str, ...], Judged]] = defaultdict(dict)
-    for judged in filterfalse(_has_no_score_of_its_own, before):
+    for judged in filterfalse(has_no_score_of_its_own, before):
         of_group[judged.run.group].setdefault(judged.policy.sources, judged)
     found: dict[tuple[object, ...], WeakerPolicy] = {}
-    for run, policy, _ in (one for one in after if one.run.bindings or _level(one) == 2):
-        was = of_run.get(run.id)
-        others = () if was and was.run.group == run.group else of_group[run.group].values()
+    for now in (one for one in after if one.run.bindings or _level(one) == 2):
+        (run, policy, _), was = now, of_run.get(now.run.id)
+        is_first_scored = was and has_no_score_of_its_own(was) and not has_no_score_of_its_own(now)
+        is_new = not was or was.run.group != run.group or is_first_scored
+        others = of_group[run.group].values() if is_new else ()
         joined = [other.policy for other in others if not _is_only_another_harness(other, run, policy)]
         for earlier in filter(None, (was and [was.policy], joined)):
             if lost := sorted(set.intersection(*(_lost(old, policy, run) for old in earlier))):
@@ -102,10 +104,18 @@ def _is_scored_by_its_outputs(run: Run) -> bool:
     return bool(run.execution) and not any(is_score(at) for at, *_ in numbers_in((), run.claims))
 
 
-def _has_no_score_of_its_own(judged: Judged) -> bool:
+def has_no_score_of_its_own(judged: Judged) -> bool:
     """An attempt with no record, or a recorded harness. Neither shows what its group asks of a score."""
     run = judged.run
-    return not _level(judged) and (not run.bindings or _is_scored_by_its_outputs(run))
+    # With no id, it stands for a policy that was carried.
+    return bool(run.id) and not _level(judged) and (not run.bindings or _is_scored_by_its_outputs(run))
+
+
+def stands_for_its_group(judged: Judged, had: Sequence[Policy]) -> bool:
+    """Whether a release that has it would say so, if its group were now asked less than `had`."""
+    if not has_no_score_of_its_own(judged):
+        return True
+    return bool(judged.run.bindings) and not all(label_of(policy) in _OF_HARNESSES.values() for policy in had)
 
 
 def overridden(of_groups: Sequence[Judged], chosen: Sequence[Judged]) -> list[str]:

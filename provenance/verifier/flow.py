@@ -50,11 +50,13 @@ class Source(NamedTuple):
     """Those around it with whose item it changes."""
     is_gathered: bool = False
     """A loop gave one for each of a file's items, unlike `rows.map(r, report.score)` or `[a].map(x, x)`."""
+    decides: bool = False
+    """It is only tested, to choose the items or their marks."""
 
     @property
     def is_counted(self) -> bool:
         """It was worked out from an artifact, and not just read there."""
-        return self.is_total or (len(self.path) > 1 and self.path[1] in _COUNTED_FACTS)
+        return self.is_total or self.decides or (len(self.path) > 1 and self.path[1] in _COUNTED_FACTS)
 
     @property
     def is_many(self) -> bool:
@@ -170,7 +172,7 @@ class _Tracer:
         own = self.sources(node, variables)
         for sources in (own, *(comparison.sources for comparison in self.comparisons[known:])):
             if any(source.root == "artifacts" and source.loops for source in sources):
-                self.deciding += (s._replace(is_total=True) for s in sources if s.root == "artifacts")
+                self.deciding += (s._replace(decides=True) for s in sources if s.root == "artifacts")
                 # A claim that is looped over only names the score at hand.
                 self.deciding += (s for s in sources if s.root == "claims" and not s.loops)
         return own

@@ -14,6 +14,7 @@ from .files import File
 from .folder_lists import LEAVE_IT_OUT, changed_files, listed_and_absent, too_short
 from .kinds import sort_of
 from .parts import Lack
+from .shard_sets import COUNTED, is_model, may_be_shard
 from .streams import open_ends
 
 _SHARD = re.compile(
@@ -61,7 +62,8 @@ def _skipped(held: list[File]) -> Iterator[Lack]:
     """Epochs, seeds and failed episodes leave gaps too, so this seldom proves a loss."""
     series: dict[tuple[str, object], dict[int, File]] = defaultdict(dict)
     for file in held:
-        if (found := LAST_NUMBER.fullmatch(file.name)) and not _COUNTED_ELSEWHERE.search(file.base_name):
+        is_counted = (is_model(file) or may_be_shard(file)) and _COUNTED_ELSEWHERE.search(file.base_name)
+        if not is_counted and (found := COUNTED.fullmatch(file.name) or LAST_NUMBER.fullmatch(file.name)):
             series[file.role, (found[1], found[3])][int(found[2])] = file
     before = [
         files[number]

@@ -68,7 +68,12 @@ def left_to_logs(case: Case, evidence: Evidence) -> Case:
         ]
         # The role that the policy reads, if it is bound, must be a log too.
         taken = {role: bound[role] for role in part.require if role in bound}
-        if logs and all(any(log.role == r or log.digest == d for log in logs) for r, d in taken.items()):
+        parts = {digest for log in logs if log.evidence for digest in log.evidence.readings}
+        parts.update(log.digest for log in logs)
+        held = {role: {digest, *evidence.trees.get(digest, {}).values()} for role, digest in taken.items()}
+        if logs and all(
+            parts & files or any(log.role == role for log in logs) for role, files in held.items()
+        ):
             return bare
         states = {evidence.readings[digest].state for digest in written} - {"ok"}
         if states and not logs and written.issuperset(taken.values()):
@@ -117,3 +122,13 @@ def for_a_further_log(case: Case, format: Format, log: Run) -> Policy:
 
     added = filter(is_about_a_log, added_rules(case, format.name))
     return replace(own, rules=(*own.rules, *(rule._replace(figures=(), confirms=()) for rule in added)))
+
+
+def reads_a_log(rule: Rule, run: Run) -> bool:
+    """Whether it reads a claim or a role that the run has from the log which declared it."""
+    claims = run.claims.keys() - set(run.own_claims)
+    roles = run.bindings.keys() - set(run.own_roles)
+    expressions = list(filter(None, (rule.when, rule.expect)))
+    of_roles = [rule.each, rule.reads, *(reads(expression, "bindings") for expression in expressions)]
+    asked = (*product((reads(e, "claims") for e in expressions), claims), *product(of_roles, roles))
+    return any(read.includes(key) for read, key in asked)

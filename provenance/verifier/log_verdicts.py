@@ -16,7 +16,7 @@ from .claim_checks import as_numbers, claim_checks, not_confirmed
 from .evidence import Evidence, FoundLog
 from .execution import outputs
 from .format_scores import with_borrowed_caveats
-from .harness_policy import added_rules
+from .harness_policy import added_rules, reads_a_log
 from .kinds import sort_of
 from .recorded_logs import NO_OUTPUT, earlier_attempt
 from .run_files import NEVER_A_LOG
@@ -75,9 +75,7 @@ def judge_logs(
             if log.no_score:
                 verdict.notes.append(f"no score is taken from {log.place}, since {log.no_score}")
                 continue
-            applied = {rule.name for rule in log.case.rules}
-            if others := [rule.name for rule in added_rules(case, log.format) if rule.name not in applied]:
-                verdict.notes.append(f"applied to the run, and not to {log.place}: {some(others)}")
+            _tell_of_unapplied_rules(log, log.case, case, verdict)
             if not failed:
                 passed.append(f"{log.place} ({log.format})")
             if named := _named_by(log.case):
@@ -114,6 +112,19 @@ def judge_logs(
         score if uses[score.name] == 1 else replace(score, name=f"{run_id}/{score.name}")
         for run_id, score in scores
     )
+
+
+def _tell_of_unapplied_rules(log: FoundLog, own: Case, case: Case, verdict: Verdict) -> None:
+    applied = {rule.name for rule in own.rules}
+    others = [rule for rule in added_rules(case, log.format) if rule.name not in applied]
+    if mixed := [rule.name for rule in others if reads_a_log(rule, case.run)]:
+        detail = (
+            f"{log.place} cannot be held to {some(mixed)}, which reads both a log and the rest of the run. "
+            "Split the rule, or give each log a run of its own"
+        )
+        verdict.checks.append(Check(CHECK, False, detail, newer=True))
+    elif others:
+        verdict.notes.append(f"applied to the run, and not to {log.place}: {some([r.name for r in others])}")
 
 
 def _retries(logs: list[FoundLog], case: Case) -> dict[str, list[str]]:

@@ -11,8 +11,8 @@ from .endings import WHOLE_MODEL
 from .kinds import sort_of
 from .requests import Requests, for_a_member
 
-_INDEXES = (".safetensors.index.json", ".bin.index.json")
-_MEDIA = (".safetensors", ".gguf", ".onnx", ".pt", ".pth", ".ckpt", ".mp4", ".mov", ".webm", ".mkv", ".avi")
+_WEIGHTS = (".safetensors", ".gguf", ".safetensors.index.json", ".bin.index.json")
+_MEDIA = (".onnx", ".pt", ".pth", ".ckpt", ".mp4", ".mov", ".webm", ".mkv", ".avi")
 # A tokenizer or code may be a clone without its large files, and a data set may well have a damaged one.
 _NOT_FOR_ITS_WEIGHTS = re.compile(
     r"(?:^|_)(?:tokenizer|processor|config|template|data|dataset|task|fixture|corpus"
@@ -25,7 +25,7 @@ def inspected(role: str, tree: Members) -> Members:
     if sort_of(role):
         return tree
     top = [] if _NOT_FOR_ITS_WEIGHTS.search(role) else [n for n in tree if "/" not in n and n[0] != "."]
-    endings = _INDEXES if any(name.endswith((".py", ".toml")) for name in top) else _INDEXES + _MEDIA
+    endings = _WEIGHTS if any(name.endswith(".py") for name in top) else _WEIGHTS + _MEDIA
     return {name: tree[name] for name in top if name.endswith(endings) or WHOLE_MODEL.fullmatch(name)}
 
 

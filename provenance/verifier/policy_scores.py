@@ -75,6 +75,15 @@ def _names_a_subtotal(source: Source) -> bool:
     return is_stated_sum or "," in name or bool(_SUBTOTAL.fullmatch(" ".join(words(name))))
 
 
+def _leads_somewhere(path: tuple[Any, ...], value: Any) -> bool:
+    if not path:
+        return True
+    if isinstance(path[0], str):
+        return isinstance(value, dict) and path[0] in value and _leads_somewhere(path[1:], value[path[0]])
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return any(_leads_somewhere(path[1:], item) for item in inner)
+
+
 def basis(sources: Iterable[Source], artifacts: dict[str, Any]) -> Basis:
     """The role that a value comes from, and whether all of it was counted and none only read or claimed."""
     sources = [source for source in sources if source.root != "literal"]
@@ -86,6 +95,9 @@ def basis(sources: Iterable[Source], artifacts: dict[str, Any]) -> Basis:
     # The sum of a field that only one record has, such as a summary, is that record's own word.
     read = [s for s in of_artifacts if not s.is_counted or any(t.values == 1 for t in sums.get(s, ()))]
     read += (s for s in of_artifacts if s.is_total and _names_a_subtotal(s))
+    fields = [s for s in of_artifacts if Step.ITEM in s.path and isinstance(s.path[-1], str)]
+    # Where no item has any field that it reads, the number is that of its defaults.
+    read += () if any(_leads_somewhere(source.path, artifacts) for source in fields) else fields
     summaries = [(role,) for role, facts in artifacts.items() if facts.get("is_summary")]
     read += (source for source in of_artifacts if any(map(source.meets, summaries)))
     roles = [source.path[0] for source in read or of_artifacts if source.path]

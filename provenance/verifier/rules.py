@@ -42,17 +42,17 @@ def apply_policy(case: Case, evidence: Evidence, scope: Scope, verdict: Verdict,
         add_named(named, scope, verdict, found)
     taken = {score.name for score in found.scores}
     found.scores += [score for score in figures if score.name not in taken]
-    verdict.checks += _rival_claims(case.run, found)
+    verdict.checks += _rival_claims(case.run, found, {named.name for named in case.policy.scores})
 
 
-def _rival_claims(run: Run, found: FromPolicy) -> list[Check]:
+def _rival_claims(run: Run, found: FromPolicy, named: set[str]) -> list[Check]:
     """A claim may not share its name with a score that the policy counted, and give it another value."""
     is_counted = {place for place, (_, counted, _) in found.checked_claims.items() if counted}
     claims = named_numbers(as_numbers(run.claims)) if is_counted or found.scores else []
     counted = [Score(name, value, confirmed=True) for name, place, value in claims if place in is_counted]
     counted += (score for score in found.scores if score.confirmed)
     names = {score.name for score in counted}
-    stated = (claim for claim in claims if is_score(claim[1]) and claim[1] not in is_counted)
+    stated = (c for c in claims if (c[0] in named or is_score(c[1])) and c[1] not in is_counted)
     # The policy's own number may be the percentage.
     shares = [
         replace(s, value=s.value / 100) for s in counted if isinstance(s.value, int | float) and s.value > 1

@@ -106,7 +106,9 @@ class RunFiles:
         """Whether it would judge one of these, if it were known to have no other."""
         if self.outputs or self._case.run.manifests or not all(log.not_judged for log in logs):
             return False
-        return self._has_another_log and any(log.not_judged in (_CODE, _MODEL, _MATERIAL) for log in logs)
+        others = [log for log in logs if log.not_judged not in (_CODE, _MODEL, _MATERIAL)]
+        is_any_excused = len(others) < len(logs)
+        return is_any_excused and all(log.format == "unread" for log in others) and self._has_another_log
 
     @cached_property
     def _has_other_results(self) -> bool:

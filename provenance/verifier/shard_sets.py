@@ -15,7 +15,7 @@ from .indexes import indexed, stands_in_for
 from .kinds import is_shard_index, is_text, is_weights, sort_of
 
 # Such as model-00001-of-00004.bin, variables.data-00000-of-00002 and group1-shard1of3.bin.
-COUNTED = re.compile(r"(.*\D|)(\d{1,6})([-_]?of[-_]?(\d{1,6})(?:[^\d/][^/]*)?)", re.IGNORECASE)
+COUNTED = re.compile(r"(.*\D|)(\d{1,9})([-_]?of[-_]?(\d{1,9})(?:[^\d/][^/]*)?)", re.IGNORECASE)
 # What wget, Google Drive, a browser or Finder adds to the name of a file, and not to all alike.
 _ADDED = re.compile(r"(of[-_]?\d+)(?:-\d{3}| ?\(\d+\)| copy(?: \d+)?)+(?=\.)|\?[^/]*$")
 # 2of4 is also a kind of sparsity.
@@ -51,7 +51,9 @@ _LISTED_WEIGHTS = re.compile(
 )
 # A run may well use only some shards of a data set.
 _DATA_SPLIT = re.compile(r"(?:train|test|val|valid|validation|data|dataset)[-_](?:shard|part|chunk)?[-_]?\d")
-_TABLE_SHARD = re.compile(r"(?:-\d{5}-of-\d{5}|(?:shard|rank|chunk)[-_]?\d+[-_]?of[-_]?\d+)\.[^/]*$")
+_TABLE_SHARD = re.compile(
+    r"(?:-\d{5}-of-\d{5}|(?:shard|rank|chunk|part)[-_]?\d+[-_]?of[-_]?\d+)(?:\.[^/]*)?$"
+)
 
 
 class ShardSet(NamedTuple):

@@ -423,6 +423,7 @@ def test_a_key_is_found_in_what_git_takes_for_a_binary_file(tmp_path, command):
     git(tmp_path, "add", "log.gz")
     git(tmp_path, "commit", "-m", "Synthetic")
     patch = git(tmp_path, *command.split(), "--binary").encode() + b"\n"
+    assert not search(b"$ git diff\n" + patch[: patch.index(b"literal") + 120] + b"...\nSubmitted.\n").hidden
     assert found(b"On branch main\n" + patch) == found(patch)
     assert (found(patch), search(patch).unread) == ([fingerprint(KEY)], [])
 

@@ -663,3 +663,12 @@ def test_words_as_marks_are_only_read_where_a_metrics_mapping_is_not_logged(list
     assert facts_of(log)["metrics"][0]["standing"] == standing
     next(iter(log["samples"][0]["scores"].values()))["value"] = "I"
     assert facts_of(log)["metrics"][0]["standing"] == "contradicted"
+
+
+@pytest.mark.parametrize(("version", "standing"), [("0.3.60", "confirmed"), ("0.3.299", "contradicted")])
+def test_an_older_version_counts_negative_text_as_0(version, standing):
+    log = changed(inspect_log(), "eval.packages", {"inspect_ai": version})
+    for sample in log["samples"]:
+        for score in sample["scores"].values():
+            score["value"] = "-1" if score["value"] == "I" else score["value"]
+    assert facts_of(log)["metrics"][0]["standing"] == standing

@@ -334,13 +334,32 @@ def test_the_prose_of_a_group_that_returns_is_said_to_be_uncompared(prov):
     assert "The group h is back. Its description and caveat were not" in follow(prov, "r", "p").stderr
 
 
-def test_a_log_that_was_missing_when_it_was_published_is_new(prov):
+def test_a_log_that_was_missing_when_it_was_published_is_warned_of(prov):
     log = write_log(inspect_log(), "eval", "elsewhere/log")
     prov("ingest", "--run", "p", "spec=spec.txt")
     prov("ingest", write("in/SHA256SUMS", f"{sha(Path(log))}  log.eval\n"), "--id", "p", code=None)
     create(prov, "r", "--disclose", "p")
     prov("ingest", "--raw", log)
-    assert "p binds new files of a log that names its model" in follow(prov, "r", "p", code=1).stderr
+    assert "p now has a log that the previous release lacked, which names" in follow(prov, "r", "p").stderr
+
+
+@pytest.mark.parametrize("scored", ["other", "new"])
+def test_a_group_of_recorded_runs_keeps_its_harnesss_policy_for_the_first_claimed_score(scored, prov):
+    prov("ingest", write_log(inspect_log(), "eval"), "--id", "log", "--group", "h")
+    create(prov, "log", output="v0")
+    prov("exclude", "log", "--reason", "doubted")
+    prov(*OTHER_MEMBERS["recorded"])
+    assert "POLICY" not in create(prov, "other", "--previous", "v0").stderr
+    prov("ingest", "--run", scored, "spec=spec.txt", "--group", "h", "--claim", "score=0.99")
+    assert f"WEAKER POLICY: the group h ({scored})" in follow(prov, "other", scored).stderr
+
+
+def test_a_list_that_has_become_a_folder_is_listed(prov):
+    listing = write("files.txt", f"{sha(write('set/a', 'synthetic'))}  a\n")
+    prov("ingest", write("m.json", {"id": "p", "held": {"path": "files.txt", "sha256": sha(listing)}}))
+    create(prov, "p")
+    prov("ingest", "--run", "q", "data=set")
+    assert "held was a list, and is now a folder" in follow(prov, "p").stdout
 
 
 def test_a_group_that_takes_the_place_of_one_with_a_policy_is_said_to_have_none(prov):
@@ -1108,3 +1127,14 @@ def test_a_predecessor_that_lacks_a_record_is_named_as_the_cause(prov):
     create(prov, "r")
     next(Path("v1").rglob(f"*{prov.verdict('r')['record'][-40:]}*")).unlink()
     assert follow(prov, "r", code=1).stderr.startswith("error: This copy of v1 is not intact")
+
+
+def test_a_group_that_had_a_plain_run_too_may_return_with_one(prov):
+    prov("ingest", write_log(inspect_log(), "eval"), "--id", "log", "--group", "h")
+    prov("ingest", "--run", "p", "spec=spec.txt", "--group", "h")
+    create(prov, "r", "h", output="v0")
+    for run in ("log", "p"):
+        prov("exclude", run, "--reason", "doubted")
+    create(prov, "r", "--previous", "v0")
+    JOINING["by hand"](prov)
+    assert "WEAKER" not in follow(prov, "r", "new").stderr

@@ -1262,3 +1262,56 @@ def test_the_fix_for_a_lost_output_names_its_whole_path(prov):
     prov("run", "r", "--output", "out=runs/out.txt", "--", "cp", "made/out.txt", "runs")
     prov.damage(sha(b"synthetic"))
     assert prov.verdict("r")["bindings"][0]["mend"].endswith(" --raw runs/out.txt")
+
+
+def test_a_rule_that_reads_both_a_log_and_the_run_cannot_pass_over_a_further_log(prov):
+    prov("ingest", LmEval().write(), "--id", "r")
+    prov("ingest", "--run", "r", "--claim", "seed=1")
+    rule = '[[rule]]\nname = "one"\nexpect = "claims.task == \'quiz\' && claims.seed == 1"'
+    policy = write("p.toml", f'name = "p"\nextends = "lm-eval"\n{rule}')
+    assert prov.faults("r", "--policy", policy) == {}
+    prov("ingest", "--run", "r", f"logs={LmEval(['other']).write('more').parent}")
+    assert prov.faults("r", "--policy", policy) == {"logs_qualify": "failed"}
+
+
+def test_an_output_with_the_role_that_the_policy_reads_may_be_a_part_of_the_log(prov):
+    swe_bench(False)
+    report = Path(SWE_REPORT).name
+    outputs = "--output", "evaluation=logs", "--output", f"report={report}"
+    given = "--input", f"predictions=made/{SWE_PREDICTIONS.removeprefix('swe/')}"
+    prov("run", "r", *given, *outputs, "--", "cp", "-r", "made/logs", f"made/{report}", ".")
+    assert prov.faults("r", "--policy", "swe-bench") == prov.faults("r") == {}
+
+
+def test_a_lone_report_of_nothing_but_errors_refuses_the_run(prov):
+    swe_bench_evaluation()
+    report = json.loads(Path(SWE_REPORT).read_text())
+    for run, changes in (("some", {}), ("all", {"completed_ids": [], "error_ids": report["submitted_ids"]})):
+        prov("ingest", "--run", run, f"report={write(f'{run}.json', report | changes)}")
+    assert (prov.faults("some"), prov.faults("all")) == ({}, {"logs_qualify": "failed"})
+
+
+@pytest.mark.parametrize(
+    ("stated", "written", "qualifies"),
+    [((0, 1), (0, 1), True), ((2, 0), (2, 0), True), ((0, 0), (0, 0), False), ((1, 1), (1, 0), False)],
+)
+def test_a_harbor_trial_in_steps_has_the_last_or_the_mean_of_their_rewards(prov, stated, written, qualifies):
+    harbor_job("made")
+    trial = next(path for path in Path("made").glob("*/verifier/reward.txt") if path.read_text() == "1\n")
+    trial.unlink()
+    steps = [
+        {"step_name": f"s{n}", "verifier_result": {"rewards": {"reward": r}}} for n, r in enumerate(stated)
+    ]
+    edit(trial.parents[1] / "result.json", "step_results", steps)
+    for number, reward in enumerate(written):
+        write(trial.parents[1] / f"steps/s{number}/verifier/reward.txt", str(reward))
+    record(prov)
+    verdict = prov.verdict("r")
+    assert verdict["qualified"] == qualifies
+    assert not any("own file" in caveat for caveat in headline(verdict)["caveats"])
+
+
+def test_a_baseline_gives_no_score_beside_a_harnesss_own_summary(prov):
+    summary = write("results.json", LmEval().results)
+    prov("ingest", "--run", "r", f"summary={summary}", f"baseline={write_log(inspect_log(), 'eval')}")
+    assert prov.verdict("r")["scores"] == []

@@ -463,3 +463,22 @@ def test_a_shard_that_a_manifests_subfolder_lacks_is_mended_in_the_manifest(prov
 def test_a_video_beside_code_may_be_unfetched(prov):
     pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{sha(b'')}\nsize 9\n"
     assert judged(prov, "r", {"demo.mp4": pointer, "run.py": "pass"}, role="benchmark")["qualified"]
+
+
+@pytest.mark.parametrize(
+    ("role", "name"),
+    [
+        ("model", "checkpoint_rank-0000000{}-of-00000003.pt"),
+        ("transcript", "out.jsonl-0000{}-of-00003"),
+        ("transcript", "part_{}_of_3.jsonl"),
+    ],
+)
+def test_names_with_a_total_count_their_files_however_they_are_padded_or_end(prov, role, name):
+    files = {name.format(n): written("zipped.pt") + bytes(n) for n in (0, 2)}
+    files = files if role == "model" else {name: f'{{"a": "{name}"}}\n' * 2 for name in files}
+    assert gap(judged(prov, "r", files, role=role)) == f"{role} lacks {name.format(1)}"
+
+
+def test_a_gap_among_videos_that_state_their_total_is_noted(prov):
+    files = {f"video_{number}_of_4.mp4": mp4_bytes() for number in (1, 2, 4)}
+    assert any("skip" in note for note in notes(judged(prov, "r", files, role="video")))

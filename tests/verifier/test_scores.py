@@ -606,3 +606,25 @@ def test_a_count_that_a_harnesss_own_results_decide_is_only_read(prov):
     policy = write("p.toml", f'name = "p"\n[[score]]\nname = "s"\nvalue = "{value}"')
     (score,) = prov.json("verify", "r", "--policy", policy)["runs"][0]["scores"]
     assert (score["value"], score["confirmed"], score["by"]) == (1, False, "result")
+
+
+@pytest.mark.parametrize(("claim", "qualifies"), [(0.5, True), (0.99, False)])
+def test_a_claim_of_any_name_is_held_to_the_score_that_a_policy_gives_that_name(claim, qualifies):
+    verdict = verdict_on({"solved": claim}, f'[[score]]\nname = "solved"\nvalue = "{RECOUNT}"')
+    assert verdict.qualified == qualifies
+
+
+@pytest.mark.parametrize(
+    ("mark", "confirmed"),
+    [("r.?mark.orValue(1.0)", True), ("r.?lost.orValue(1.0)", False), ("r.?a == r.?b ? 1.0 : 0.0", False)],
+)
+def test_a_mean_of_fields_that_no_item_has_is_not_confirmed(mark, confirmed):
+    files = {"result": json.dumps([{"mark": 1.0}, {"mark": 0.5}, {}]).encode()}
+    policy = f'[[score]]\nname = "s"\nvalue = "mean({READ}.map(r, {mark}))"'
+    assert verdict_on({}, policy, files=files).scores[0].confirmed == confirmed
+
+
+def test_a_field_that_is_only_tested_may_be_named_as_a_rate():
+    files = {"result": json.dumps([{"pass_rate": 1.0}, {"pass_rate": 0.5}]).encode()}
+    policy = f'[[score]]\nname = "s"\nvalue = "mean({READ}.map(r, r.pass_rate == 1.0 ? 1 : 0))"'
+    assert verdict_on({}, policy, files=files).scores[0].confirmed

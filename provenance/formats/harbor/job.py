@@ -170,6 +170,8 @@ def _evaluations(
             caveats.append(f"{counted(late, 'trial')} began after a pause, as when a job is resumed")
         if unbacked := sum(bool(t.rewards) and not has_reward_file(folder, t) for t in group):
             caveats.append(f"{counted(unbacked, 'reward')} without the verifier's own file")
+        if stepwise := sum(bool(trial.steps) for trial in group):
+            caveats.append(f"{counted(stepwise, 'trial')} in steps, of which only those that ran count")
         if not result:
             caveats.append("the job's result is absent, so retries are unknown")
         if not config:

@@ -4,6 +4,7 @@ import json
 import posixpath
 from collections.abc import Iterator
 from contextlib import suppress
+from math import isclose
 from typing import Any, NamedTuple
 
 from provenance.common.credentials import secret_places
@@ -38,6 +39,8 @@ class Trial(NamedTuple):
     span: tuple[float, float] | None
     """When it began and ended."""
     secrets: list[str]
+    steps: dict[str, dict[str, Any] | None]
+    """Of a task in several steps, the rewards of each that ran, or None where its verifier gave no result."""
 
     @property
     def counted_rewards(self) -> dict[str, Any]:
@@ -58,7 +61,8 @@ def read_trials(folder: Folder, recount: Recount) -> dict[str, Trial]:
     for name in files.keys() - trials.keys():
         if {"trial.log", *_REWARD_FILES} & files[name] or ("__" in name and "config.json" in files[name]):
             recount.missing.append(f"{name} has no trial result")
-    written = folder.look([f"{name}/{file}" for name in trials for file in _REWARD_FILES], _written_rewards)
+    homes = (home for name, trial in trials.items() for home in (name, *_step_folders(name, trial)))
+    written = folder.look([f"{home}/{file}" for home in homes for file in _REWARD_FILES], _written_rewards)
     seen: dict[str, str] = {}
     for name, trial in trials.items():
         if trial.name != name or seen.setdefault(trial.id, name) != name:
@@ -67,6 +71,7 @@ def read_trials(folder: Folder, recount: Recount) -> dict[str, Trial]:
             recount.unfinished.append(f"{name} is unfinished or was cancelled")
         rewards = [written[path] for file in _REWARD_FILES if (path := f"{name}/{file}") in written]
         recount.altered += (f"{name} {fault}" for fault in _faults(trial, rewards))
+        recount.altered += _step_faults(name, trial, written)
         recount.secrets += (f"{name}/result.json: {place}" for place in trial.secrets)
     return trials
 
@@ -82,7 +87,26 @@ def failure_of_lone_trial(folder: Folder, result: str) -> str | None:
 
 
 def has_reward_file(folder: Folder, trial: Trial) -> bool:
-    return any(f"{trial.name}/{file}" in folder.members for file in _REWARD_FILES)
+    homes = [home for home, rewards in _step_folders(trial.name, trial).items() if rewards] or [trial.name]
+    return all(any(f"{home}/{file}" in folder.members for file in _REWARD_FILES) for home in homes)
+
+
+def _step_folders(name: str, trial: Trial) -> dict[str, dict[str, Any] | None]:
+    return {f"{name}/steps/{step}": rewards for step, rewards in trial.steps.items()}
+
+
+def _step_faults(name: str, trial: Trial, written: dict[str, dict[str, Any]]) -> Iterator[str]:
+    """A trial has the rewards of its last step, or their mean over the steps with a result."""
+    for home, rewards in _step_folders(name, trial).items():
+        files = [written[path] for file in _REWARD_FILES if (path := f"{home}/{file}") in written]
+        if rewards and files and rewards not in files:
+            yield f"{home} states the rewards {brief(rewards)}, and its verifier wrote {brief(files[0])}"
+    if not trial.steps or not trial.rewards or trial.rewards == [*trial.steps.values()][-1]:
+        return
+    given = [rewards for rewards in trial.steps.values() if rewards is not None]
+    mean = {key: sum(each.get(key, 0) for each in given) / len(given) for key in set().union(*given)}
+    if mean.keys() != trial.rewards.keys() or not all(isclose(trial.rewards[k], mean[k]) for k in mean):
+        yield f"{name} states the rewards {brief(trial.rewards)}, and its steps give {brief(mean)}"
 
 
 def _trial(file: Document) -> Trial | None:
@@ -92,9 +116,6 @@ def _trial(file: Document) -> Trial | None:
     config, agent = members(result.get("config")), members(result.get("agent_info"))
     steps = [result, *map(members, items(result.get("step_results")))]
     errors = [error for step in steps if (error := members(step.get("exception_info")))]
-    rewards = members(members(result.get("verifier_result")).get("rewards"))
-    if not all(map(is_number, rewards.values())):
-        file.fail("verifier_result.rewards", f"rewards are numbers, found {brief(rewards)}")
     model = members(agent.get("model_info")).get("name")
     start, end = seconds_of(result.get("started_at")), seconds_of(result.get("finished_at"))
     return Trial(
@@ -106,14 +127,22 @@ def _trial(file: Document) -> Trial | None:
         agent=str(agent.get("name")),
         model=str(model) if model else None,
         dataset=str(result.get("source") or "adhoc"),
-        rewards=rewards,
+        rewards=_rewards(file, result) or {},
         errors=frozenset(str(error.get("exception_type")) for error in errors),
         is_voided=any(members(error.get("policy")).get("has_valid_reward") is False for error in errors),
         stated_valid=result.get("reward_valid"),
         is_finished=bool(result.get("finished_at")),
         span=(start, end) if start and end else None,
         secrets=list(secret_places(config, "config")),
+        steps={str(step.get("step_name")): _rewards(file, step) for step in steps[1:]},
     )
+
+
+def _rewards(file: Document, owner: dict[str, Any]) -> dict[str, Any] | None:
+    rewards = members(members(owner.get("verifier_result")).get("rewards"))
+    if not all(map(is_number, rewards.values())):
+        file.fail("verifier_result.rewards", f"rewards are numbers, found {brief(rewards)}")
+    return None if owner.get("verifier_result") is None else rewards
 
 
 def _written_rewards(stream: Stream) -> dict[str, Any]:

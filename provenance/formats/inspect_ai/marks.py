@@ -41,6 +41,11 @@ def as_float(value: Any) -> float:
     return 0.0
 
 
+def is_negative_text(mark: Mark) -> bool:
+    """Older versions cannot read a sign."""
+    return mark.number < 0 and isinstance(mark.label, tuple)
+
+
 def _is_unreadable(value: Any) -> bool:
     if not isinstance(value, str):
         return isinstance(value, dict | list)

@@ -11,7 +11,7 @@ from provenance.formats.log_values import agree, as_number, as_stated
 
 from . import reducers
 from .header import Header
-from .marks import NULL_AS_ZERO, Mark, Marks
+from .marks import NULL_AS_ZERO, Mark, Marks, is_negative_text
 from .metrics import Aggregate, Grouping, Metric, Scoring
 
 # It allows for the order in which the samples were added up.
@@ -146,6 +146,14 @@ class _Recount:
             older = self._reduced(self._by_sample, reducers.reduce_with_nan)
             if keeps_nan := self._is_stated(older):
                 self._usual = older
+        zeroes_text = False
+        if header.is_no_later_than(130) and any(map(is_negative_text, every_mark)):
+            unsigned = {
+                i: [mark._replace(number=0.0) if is_negative_text(mark) else mark for mark in epochs]
+                for i, epochs in self._by_sample.items()
+            }
+            if zeroes_text := self._is_stated(older := self._reduced(unsigned)):
+                self._usual = older
         # The mapping of a reducer that was left to default is known, and Inspect recomputes an edit with it.
         may_differ = scoring.reducer in (header.reducers or ()) and scoring.source[0] not in marks.edited
         self._logged = [
@@ -156,6 +164,7 @@ class _Recount:
         ]
         changes = Counter(mark.change for mark in every_mark if mark.change)
         self._caveats = [f"{changes[c]:,} of {answers:,} marks {_CHANGES[c]}" for c in sorted(changes)]
+        self._caveats += ["negative marks are text, and count as 0"] * zeroes_text
         times = marks.marked.get(scoring.source[0], ())
         last = math.inf if header.end is None else header.end + 1
         if late := sum(time > min(last, ended or last) for time, ended in times):

@@ -15,6 +15,7 @@ REPORTS, PREDICTIONS, LOGS = "report", "predictions", "logs"
 
 _INSTANCE_FILES = ("report.json", "patch.diff", "run_instance.log", "test_output.txt")
 _HEAD = 1 << 16
+_ONLY_ERRORS = "is the report of an evaluation in which no instance was completed"
 
 
 class Prediction(NamedTuple):
@@ -105,7 +106,9 @@ def find(folder: Folder, signed: list[str]) -> Iterator[Found]:
         }
         if chosen := _own_predictions(name, submitted, offered, files):
             files[f"{PREDICTIONS}/{posixpath.basename(chosen)}"] = folder.members[chosen]
-        yield Found(name, files)
+        is_void = report is not None and ids(report, "error") and not ids(report, "completed")
+        # With its logs, the recount says more.
+        yield Found(name, files, summary_failure=_ONLY_ERRORS if is_void and place is None else None)
     expected = set(map(_report_name, unreported))
     others = [name for name in folder.members if posixpath.basename(name) in expected and name not in final]
     # One that a release withholds cannot be looked at.

@@ -21,6 +21,7 @@ from provenance.release.logged_models import named_by_new_logs
 from provenance.release.opening import open_bundle
 from provenance.release.published import Published
 from provenance.release.repeated_logs import excluded_under_another_id
+from provenance.release.strictness import Judged, stands_for_its_group
 from provenance.store import Entry, LedgerView, MemoryLedger, RefusedError, Session
 from provenance.verifier import Case, Evidence, Policy
 
@@ -80,11 +81,14 @@ class Predecessor:
         return found
 
     def groups_without(self, released: list[Case]) -> dict[str | None, list[Policy]]:
-        """The groups that have no record among these runs, with the policies to compare if they return."""
-        present = {case.history.group for case in released if case.history.versions}
-        return {
-            group: had for group, had in self.published.policies_of_groups().items() if group not in present
+        """The groups that none of these runs stands for, with the policies to compare when one does."""
+        owed = self.published.policies_of_groups()
+        present = {
+            case.history.group
+            for case in released
+            if stands_for_its_group(Judged(case.run, case.policy), owed.get(case.history.group, ()))
         }
+        return {group: had for group, had in owed.items() if group not in present}
 
     def refuse_if_behind(self, session: Session, released: Iterable[History]) -> None:
         """A reader cannot always tell that a store lacks what this release knew. The store itself can."""
