@@ -85,9 +85,10 @@ _UNFOLDED_KEY = re.compile(
     rf"(?={LONG_SK_START}).{{56}}|(?!{LONG_SK_START})(?:{EXACT_KEY})|sk-[0-9a-f]{{32}}\Z".encode()
 )
 # Where values are joined, a key may follow a letter. Most of what has `sk-` there is a task or a disk, and
-# base 64 has any capitals.
+# `fw_` or `r8_` end ordinary words too.
 _TELLING_START = re.compile(
-    rf"(?!c?sk|A)|AIzaSy|(?<![aeiou])sk-|{LONG_SK_START}|sk-[A-Za-z0-9]{{48}}".encode()
+    rb"hf_|gsk_|xai-|gh[pousr]_|github_pat_|glpat-|nvapi-|pplx-|tgp_v1_|wandb_v1_|lsv2_|tvly-"
+    + rf"|AIzaSy|(?<![aeiou])sk-|{LONG_SK_START}|sk-[A-Za-z0-9]{{48}}".encode()
 )
 # A signed link shows its key's id to everyone, a wheel's RECORD has hashes in base 64, and scikit-learn's
 # diagrams have ids such as `#sk-UUID`.

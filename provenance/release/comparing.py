@@ -120,9 +120,10 @@ def _compare_policies(changes: ReleaseChanges, before: Published, after: Publish
         f"It does not carry the policy of {group}, so that will not be compared if the group returns."
         for group in sorted(map(group_label, owed.keys() - after.groups - after.absent_groups.keys()))
     )
-    # A carried policy may have been set.
+    # A carried policy may have been set, unless the release shows that its group never had one.
+    never_set = {judged.run.group for judged in before.judged() if not judged.is_set}
     absent = [
-        Judged(Run("", group), policy, is_set=group not in before.groups)
+        Judged(Run("", group), policy, is_set=group not in never_set)
         for group, had in before.absent_groups.items()
         for policy in had
     ]

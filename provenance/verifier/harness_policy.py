@@ -122,13 +122,3 @@ def for_a_further_log(case: Case, format: Format, log: Run) -> Policy:
 
     added = filter(is_about_a_log, added_rules(case, format.name))
     return replace(own, rules=(*own.rules, *(rule._replace(figures=(), confirms=()) for rule in added)))
-
-
-def reads_a_log(rule: Rule, run: Run) -> bool:
-    """Whether it reads a claim or a role that the run has from the log which declared it."""
-    claims = run.claims.keys() - set(run.own_claims)
-    roles = run.bindings.keys() - set(run.own_roles)
-    expressions = list(filter(None, (rule.when, rule.expect)))
-    of_roles = [rule.each, rule.reads, *(reads(expression, "bindings") for expression in expressions)]
-    asked = (*product((reads(e, "claims") for e in expressions), claims), *product(of_roles, roles))
-    return any(read.includes(key) for read, key in asked)

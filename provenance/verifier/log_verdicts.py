@@ -16,7 +16,8 @@ from .claim_checks import as_numbers, claim_checks, not_confirmed
 from .evidence import Evidence, FoundLog
 from .execution import outputs
 from .format_scores import with_borrowed_caveats
-from .harness_policy import added_rules, reads_a_log
+from .further_logs import hold_to
+from .harness_policy import added_rules
 from .kinds import sort_of
 from .recorded_logs import NO_OUTPUT, earlier_attempt
 from .run_files import NEVER_A_LOG
@@ -71,11 +72,14 @@ def judge_logs(
             own = decide(log.case, replace(log.evidence, readings=readings))
             failed = [check for check in own.checks if not check.passed]
             failed += [] if log.no_score else _uncaptured_changes(log.case, log, case)
+            applied = {rule.name for rule in log.case.rules}
+            others = [rule for rule in added_rules(case, log.format) if rule.name not in applied]
+            if others and not log.no_score:
+                failed += hold_to(others, log.place, (log.case, log.evidence, own), (case, evidence, verdict))
             verdict.checks += (_as_the_runs(check, log, case, verdict) for check in failed)
             if log.no_score:
                 verdict.notes.append(f"no score is taken from {log.place}, since {log.no_score}")
                 continue
-            _tell_of_unapplied_rules(log, log.case, case, verdict)
             if not failed:
                 passed.append(f"{log.place} ({log.format})")
             if named := _named_by(log.case):
@@ -112,19 +116,6 @@ def judge_logs(
         score if uses[score.name] == 1 else replace(score, name=f"{run_id}/{score.name}")
         for run_id, score in scores
     )
-
-
-def _tell_of_unapplied_rules(log: FoundLog, own: Case, case: Case, verdict: Verdict) -> None:
-    applied = {rule.name for rule in own.rules}
-    others = [rule for rule in added_rules(case, log.format) if rule.name not in applied]
-    if mixed := [rule.name for rule in others if reads_a_log(rule, case.run)]:
-        detail = (
-            f"{log.place} cannot be held to {some(mixed)}, which reads both a log and the rest of the run. "
-            "Split the rule, or give each log a run of its own"
-        )
-        verdict.checks.append(Check(CHECK, False, detail, newer=True))
-    elif others:
-        verdict.notes.append(f"applied to the run, and not to {log.place}: {some([r.name for r in others])}")
 
 
 def _retries(logs: list[FoundLog], case: Case) -> dict[str, list[str]]:

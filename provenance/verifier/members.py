@@ -25,7 +25,7 @@ def inspected(role: str, tree: Members) -> Members:
     if sort_of(role):
         return tree
     top = [] if _NOT_FOR_ITS_WEIGHTS.search(role) else [n for n in tree if "/" not in n and n[0] != "."]
-    endings = _WEIGHTS if any(name.endswith(".py") for name in top) else _WEIGHTS + _MEDIA
+    endings = _WEIGHTS if any(name.endswith((".py", "pyproject.toml")) for name in top) else _WEIGHTS + _MEDIA
     return {name: tree[name] for name in top if name.endswith(endings) or WHOLE_MODEL.fullmatch(name)}
 
 

@@ -76,12 +76,17 @@ def _names_a_subtotal(source: Source) -> bool:
 
 
 def _leads_somewhere(path: tuple[Any, ...], value: Any) -> bool:
-    if not path:
+    """Or into an empty list, which lacks nothing. A path has no step for a list that was flattened."""
+    if not path or value == []:
         return True
-    if isinstance(path[0], str):
-        return isinstance(value, dict) and path[0] in value and _leads_somewhere(path[1:], value[path[0]])
-    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return any(_leads_somewhere(path[1:], item) for item in inner)
+    step, rest = path[0], path[1:]
+    if isinstance(value, list):
+        return any(_leads_somewhere(path if isinstance(step, str) else rest, item) for item in value)
+    if not isinstance(value, dict):
+        return False
+    if isinstance(step, str):
+        return step in value and _leads_somewhere(rest, value[step])
+    return any(_leads_somewhere(rest, item) for item in value.values())
 
 
 def basis(sources: Iterable[Source], artifacts: dict[str, Any]) -> Basis:
@@ -96,7 +101,8 @@ def basis(sources: Iterable[Source], artifacts: dict[str, Any]) -> Basis:
     read = [s for s in of_artifacts if not s.is_counted or any(t.values == 1 for t in sums.get(s, ()))]
     read += (s for s in of_artifacts if s.is_total and _names_a_subtotal(s))
     fields = [s for s in of_artifacts if Step.ITEM in s.path and isinstance(s.path[-1], str)]
-    # Where no item has any field that it reads, the number is that of its defaults.
+    # Where no item has any field that it reads, the number is that of its defaults. No error is a result.
+    fields = [source for source in fields if not _FAILED.fullmatch(source.path[-1])]
     read += () if any(_leads_somewhere(source.path, artifacts) for source in fields) else fields
     summaries = [(role,) for role, facts in artifacts.items() if facts.get("is_summary")]
     read += (source for source in of_artifacts if any(map(source.meets, summaries)))

@@ -65,7 +65,7 @@ def _passes(rule: Rule, case: Case, evidence: Evidence, scope: Scope, verdict: V
         if rule.each:
             check = _outcome_by_record(rule, case, evidence, scope, verdict.bindings)
         else:
-            check = _outcome(rule, scope, verdict.bindings)
+            check = outcome_of(rule, scope, verdict.bindings)
         if check and check.passed:
             verdict.figures |= {name: plain(scope.evaluate(figure.text)) for name, figure in rule.figures}
     except EvaluationError as error:
@@ -99,7 +99,7 @@ def _confirm(rule: Rule, case: Case, scope: Scope, verdict: Verdict, found: From
             found.own_checks.add(place)
 
 
-def _outcome(rule: Rule, scope: Scope, bindings: list[BindingResult]) -> Check | None:
+def outcome_of(rule: Rule, scope: Scope, bindings: list[BindingResult]) -> Check | None:
     """None if the rule does not apply to this run."""
     if rule.when:
         if unreadable := _unreadable(rule, rule.when_reads, bindings):

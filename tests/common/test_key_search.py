@@ -623,3 +623,8 @@ def test_a_key_is_found_in_rarer_forms_of_a_packing(pack):
 def test_any_key_is_found_in_a_pickle_of_protocol_2(prefix, length):
     key = prefix + base64.b64encode(noise(99), b"Qz").decode()[:length]
     assert found(pickle.dumps({"api_key": key, "next": 1}, protocol=2))
+
+
+def test_an_id_that_ends_as_a_prefix_begins_is_no_key_in_a_pickle():
+    digest = sha256(b"synthetic")
+    assert not found(pickle.dumps([f"nsfw_{digest[:32]}", f"lora_r8_{digest[:40]}"]))

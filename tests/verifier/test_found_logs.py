@@ -1271,7 +1271,9 @@ def test_a_rule_that_reads_both_a_log_and_the_run_cannot_pass_over_a_further_log
     policy = write("p.toml", f'name = "p"\nextends = "lm-eval"\n{rule}')
     assert prov.faults("r", "--policy", policy) == {}
     prov("ingest", "--run", "r", f"logs={LmEval(['other']).write('more').parent}")
-    assert prov.faults("r", "--policy", policy) == {"logs_qualify": "failed"}
+    assert prov.faults("r", "--policy", policy) == {"one": "failed"}
+    write(policy, policy.read_text().replace("== 'quiz'", "in ['quiz', 'other']"))
+    assert prov.faults("r", "--policy", policy) == {}
 
 
 def test_an_output_with_the_role_that_the_policy_reads_may_be_a_part_of_the_log(prov):

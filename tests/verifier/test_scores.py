@@ -616,7 +616,12 @@ def test_a_claim_of_any_name_is_held_to_the_score_that_a_policy_gives_that_name(
 
 @pytest.mark.parametrize(
     ("mark", "confirmed"),
-    [("r.?mark.orValue(1.0)", True), ("r.?lost.orValue(1.0)", False), ("r.?a == r.?b ? 1.0 : 0.0", False)],
+    [
+        ("r.?mark.orValue(1.0)", True),
+        ("r.?error.orValue('') == '' ? 1 : 0", True),
+        ("r.?lost.orValue(1.0)", False),
+        ("r.?a == r.?b ? 1.0 : 0.0", False),
+    ],
 )
 def test_a_mean_of_fields_that_no_item_has_is_not_confirmed(mark, confirmed):
     files = {"result": json.dumps([{"mark": 1.0}, {"mark": 0.5}, {}]).encode()}
@@ -627,4 +632,10 @@ def test_a_mean_of_fields_that_no_item_has_is_not_confirmed(mark, confirmed):
 def test_a_field_that_is_only_tested_may_be_named_as_a_rate():
     files = {"result": json.dumps([{"pass_rate": 1.0}, {"pass_rate": 0.5}]).encode()}
     policy = f'[[score]]\nname = "s"\nvalue = "mean({READ}.map(r, r.pass_rate == 1.0 ? 1 : 0))"'
+    assert verdict_on({}, policy, files=files).scores[0].confirmed
+
+
+def test_a_mean_over_flattened_lists_is_confirmed():
+    files = {"result": json.dumps([{"rows": [{"mark": 1.0}, {"mark": 0.5}]}]).encode()}
+    policy = f'[[score]]\nname = "s"\nvalue = "mean({READ}.map(t, t.rows).flatten().map(r, r.mark))"'
     assert verdict_on({}, policy, files=files).scores[0].confirmed
