@@ -58,8 +58,8 @@ _TAR_OPENING = re.compile(rb"(?s).{257}ustar|.{148}[0-7]{6}\0 [0\0-5V]\0{100}")
 _SAFETENSORS_OPENING = re.compile(rb'(?s).{4}\0{4}\{\s*"')
 # PyTorch keeps weights in a zip file. The first member's name tells, and the padding after it.
 _ZIPPED_WEIGHTS = re.compile(rb"(?s)PK\x03\x04.{26}[^/]{1,255}/data\.pklFB")
-# A pickle, and TensorBoard's events. Results are saved as these, with their text anywhere.
-_TEXT_AMONG_BYTES = re.compile(rb"(?s)\x80[\2-\5]|.{12,40}brain\.Event:")
+# A pickle, also as NumPy's objects, and TensorBoard's events. These hold results, with text anywhere.
+_TEXT_AMONG_BYTES = re.compile(rb"(?s)\x80[\2-\5]|\x93NUMPY.{4,99}'\|O'|.{12,40}brain\.Event:")
 _LINE_OF_TEXT = re.compile(rb"[\r\n]*(?:[\t\x1b -~]|[\xc2-\xf4][\x80-\xbf]{1,3}){4,}[\r\n]")
 # What may be put into a key: by UTF-16 and UTF-32, by grep's and Rich's colours, by LaTeX and Markdown.
 _INSERTIONS = (

@@ -10,6 +10,7 @@ import pyarrow.parquet
 from . import limits
 
 _ROWS_AT_A_TIME = 256
+_OPENING = 1024
 
 
 def text_in(file: IO[bytes]) -> Iterator[bytes]:
@@ -45,6 +46,9 @@ def _text_of(name: str, array: Any, dictionaries: dict[str, Any]) -> Iterator[by
     if isinstance(array, pyarrow.StructArray):
         for field, values in zip(array.type, array.flatten(), strict=True):
             yield from _text_of(field.name, values, dictionaries)
+    elif isinstance(array, pyarrow.UnionArray):
+        for number in range(array.type.num_fields):
+            yield from _text_of(name, array.field(number), dictionaries)
     elif isinstance(array, pyarrow.DictionaryArray):
         # Every batch has the whole dictionary, with values that no row uses.
         if name not in dictionaries or not dictionaries[name].equals(array.dictionary):
@@ -65,5 +69,7 @@ def _is_text(array: Any) -> bool:
 
 
 def _line(name: object, value: str | bytes | None) -> bytes:
-    content = value[: limits.KEY_SEARCH_BINARY_BYTES] if isinstance(value, bytes) else str(value).encode()
-    return f"\n{name}: ".encode() + content
+    content = value if isinstance(value, bytes) else str(value).encode()
+    # Pictures and sound are long, and begin with zeros among their settings.
+    is_binary = isinstance(value, bytes) and b"\0" in value[:_OPENING]
+    return f"\n{name}: ".encode() + (content[: limits.KEY_SEARCH_BINARY_BYTES] if is_binary else content)

@@ -5,12 +5,13 @@ from shlex import quote
 from typing import TYPE_CHECKING
 
 from provenance.common.names import some
-from provenance.store import Entry, LedgerView, MemoryLedger, Source
+from provenance.store import Entry, LedgerView, MemoryLedger, Source, heads
 
 from .entries import (
     GROUP,
     RUN,
     Declared,
+    Described,
     Excluded,
     PolicySet,
     Reinstated,
@@ -19,7 +20,7 @@ from .entries import (
     of_kind,
     read,
 )
-from .history import History, load_records
+from .history import GroupHistory, History, load_records
 from .lookup import published_runs, unexplained_additions
 from .merging import agree, lacks
 
@@ -95,6 +96,12 @@ def arrival_warnings(ledger: LedgerView, records: Source, added: list[Entry]) ->
             warnings.append(f"{name} was amended elsewhere: {entry.reason}")
         elif isinstance(entry, Unreadable):
             warnings.append(f"Runs are refused while {entry}. A newer prov may read it.")
+    warnings += (
+        f"The group {group} was described here and elsewhere, and only one text is shown, with its caveat. "
+        "To settle it, write the whole of it in prov.toml: prov describe"
+        for group in sorted({entry.about for entry in of_kind(Described, typed)})
+        if len({version.prose for version in heads(GroupHistory(ledger, group).descriptions)}) > 1
+    )
     for run_id in sorted(changed and changed & published_runs(ledger, records)):
         history = History(ledger, run_id)
         known = set(ids(history.versions)) - arrived

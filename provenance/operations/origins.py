@@ -114,11 +114,12 @@ def _where_it_was_recorded(run: Run, verdict: Verdict) -> None:
         return
     for number, result in enumerate(verdict.bindings):
         binding = run.bindings[result.role]
-        if result.role in layout["paths"] and result.mend == advice.store_bytes(binding):
+        if result.role in layout["paths"] and result.mend.endswith(plain := advice.store_bytes(binding)):
             path = os.path.relpath(f"/{layout['paths'][result.role]}", f"/{layout['folder']}")
             # A stranger's record must not talk the user into storing a file from elsewhere.
             if not path.startswith("..") and os.path.exists(path):
-                mend = advice.store_bytes(binding._replace(path=_from_here(path)))
+                whole = advice.store_bytes(binding._replace(path=_from_here(path)))
+                mend = result.mend.removesuffix(plain) + whole
                 verdict.bindings[number] = result._replace(mend=mend)
 
 

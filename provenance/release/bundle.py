@@ -80,6 +80,7 @@ class Contents:
     """Where the publisher's store or earlier release asked more, which a reader cannot work out."""
     absent_groups: dict[str | None, list[list[str]]]
     once_withheld: set[str]
+    withdrawn_groups: list[str | None]
 
 
 @dataclass
@@ -192,6 +193,7 @@ class Bundle:
                 [*map(str, raw.get("policy_warnings", ()))],
                 {g["group"]: [[*map(str, p)] for p in g["policies"]] for g in raw.get("absent_groups", ())},
                 {*map(str, raw.get("once_withheld", ()))},
+                [str(run["group"]) if run.get("group") else None for run in raw["withdrawn"]],
             )
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError, OverflowError) as error:
             raise RefusedError(f"{INVENTORY} or {LEDGER} is malformed: {error}.") from None

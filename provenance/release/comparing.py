@@ -7,7 +7,7 @@ from typing import Any
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from provenance.common.arguments import StrPath
-from provenance.common.names import some
+from provenance.common.names import brief, some
 from provenance.model.claims import model_digest, model_name
 from provenance.model.entries import (
     Excluded,
@@ -104,8 +104,7 @@ def compare(before: Published, after: Published) -> ReleaseChanges:
 
 
 def _compare_policies(changes: ReleaseChanges, before: Published, after: Published) -> None:
-    left = {History(before.withdrawals, run_id).group for run_id in before.withdrawn}
-    left -= before.groups | before.absent_groups.keys()
+    left = set(before.withdrawn_groups) - before.groups - before.absent_groups.keys()
     changes.unchecked += (
         f"All of {group} was withdrawn, and it has runs again. The policy that it had then was not compared."
         for group in sorted(map(group_label, left & after.groups))
@@ -269,6 +268,9 @@ def _compare_records(changes: ReleaseChanges, before: Published, after: Publishe
         changes.amended.append(AmendedRun(run_id, reasons, differences))
     elif additions := [difference for difference in differences if difference.old is None]:
         changes.extended.append(ExtendedRun(run_id, additions))
+    if not is_amended and len(new) > 1:
+        rivals = (d for d in differences if None not in (d.old, d.new) and d.place != "model.path")
+        _note(changes, run_id, [f"a version in conflict gives {d.place} as {brief(d.new)}" for d in rivals])
     if later.excluded and not later.versions:
         if earlier.versions:
             changes.unchecked.append(

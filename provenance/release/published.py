@@ -14,10 +14,11 @@ from provenance.model.entries import (
     Submitted,
     Unreadable,
 )
-from provenance.model.history import GroupHistory, History, load_records
+from provenance.model.history import GroupHistory, History, group_prose, load_records
 from provenance.model.records import Run
 from provenance.store import LedgerView, Source
 from provenance.verifier import Policy
+from provenance.verifier.case import headline_in
 
 from .bundle import Bundle, Contents
 from .strictness import Judged, has_no_score_of_its_own
@@ -46,6 +47,8 @@ class Published:
     """The groups that only earlier releases had, with the policies that their runs were last under."""
     held: Collection[str] | None = None
     """The digests of its objects, if it has been written."""
+    withdrawn_groups: Collection[str | None] = ()
+    """Those of the withdrawn runs, likewise."""
 
     @classmethod
     def of(cls, bundle: Bundle, contents: Contents) -> "Published":
@@ -54,8 +57,10 @@ class Published:
         withdrawn = contents.withdrawn, contents.withdrawals, contents.once_published
         left_out = contents.source.withheld, contents.external
         absent = {group: list(map(bundle.policy, had)) for group, had in contents.absent_groups.items()}
-        source = contents.source
-        return cls(contents.ledger, source, states, policies, *withdrawn, *left_out, absent, source.own)
+        written = contents.source.own, contents.withdrawn_groups
+        return cls(
+            contents.ledger, contents.source, states, policies, *withdrawn, *left_out, absent, *written
+        )
 
     def lacked(self, run: Run) -> set[str]:
         """What the run binds and its publisher did not have."""
@@ -103,11 +108,15 @@ class Published:
 
     def judged(self) -> list[Judged]:
         with_policy = {group for group in self.groups if group and GroupHistory(self.ledger, group).policies}
+        headlines = {
+            group: headline_in(group_prose(self.ledger, self.source, group)) for group in self.groups
+        }
         return [
             Judged(
                 (self.current(run_id) or [Run(run_id, history.group)])[-1],
                 self.policies[run_id],
                 history.group in with_policy,
+                headlines[history.group],
             )
             for run_id, history in self.histories.items()
         ]

@@ -15,7 +15,7 @@ from provenance.verifier.group_policy import policies_set_for
 from provenance.verifier.harness_policy import harness_part
 from provenance.verifier.policy import built_in_names, built_in_policies, from_sources, label_of, of_format
 from provenance.verifier.reviewers import Reviewers
-from provenance.verifier.scoring import is_score, numbers_in
+from provenance.verifier.scoring import is_score, named_numbers
 
 from .bundle import Contents
 from .changes import WeakerPolicy, group_label
@@ -28,6 +28,11 @@ class Judged(NamedTuple):
     policy: Policy
     is_set: bool = False
     """Whether its group is known to have been given a policy."""
+    headline: str | None = None
+
+    @classmethod
+    def of(cls, case: Case) -> "Judged":
+        return cls(case.run, case.policy, headline=case.headline)
 
 
 def groups_without_policy(judged: Sequence[Judged], gone: Sequence[Judged] = ()) -> list[str]:
@@ -49,13 +54,13 @@ def groups_without_policy(judged: Sequence[Judged], gone: Sequence[Judged] = ())
 
 def unannounced(cases: Sequence[Case], contents: Contents, announced: Sequence[str]) -> list[str]:
     """The warnings that the publisher did not give, as 0.1.0 gives none."""
-    chosen = [Judged(case.run, case.policy) for case in cases]
+    chosen = list(map(Judged.of, cases))
     groups = {group for case in cases if (group := case.run.group)}
     set_for = {group: policies_set_for(contents.ledger, contents.source, group) for group in groups}
     # A built-in policy is set by its name, so the bundle may hold an earlier wording of the same.
     own = [
         Judged(run, policy)
-        for run, used, _ in chosen
+        for run, used, *_ in chosen
         for policy in filter(None, set_for.get(run.group or "", ()))
         if not (label_of(policy) == label_of(used) and label_of(used) in built_in_names())
     ]
@@ -77,11 +82,11 @@ def weaker_policies(before: Sequence[Judged], after: Sequence[Judged]) -> list[W
         of_group[judged.run.group].setdefault(judged.policy.sources, judged)
     found: dict[tuple[object, ...], WeakerPolicy] = {}
     for now in (one for one in after if one.run.bindings or _level(one) == 2):
-        (run, policy, _), was = now, of_run.get(now.run.id)
+        (run, policy, *_), was = now, of_run.get(now.run.id)
         is_first_scored = was and has_no_score_of_its_own(was) and not has_no_score_of_its_own(now)
         is_new = not was or was.run.group != run.group or is_first_scored
         others = of_group[run.group].values() if is_new else ()
-        joined = [other.policy for other in others if not _is_only_another_harness(other, run, policy)]
+        joined = [other.policy for other in others if not _is_only_another_harness(other, now)]
         for earlier in filter(None, (was and [was.policy], joined)):
             if lost := sorted(set.intersection(*(_lost(old, policy, run) for old in earlier))):
                 weaker = WeakerPolicy(run.group, [], earlier[0].name, policy.name, lost)
@@ -90,25 +95,28 @@ def weaker_policies(before: Sequence[Judged], after: Sequence[Judged]) -> list[W
     return list(found.values())
 
 
-def _is_only_another_harness(earlier: Judged, run: Run, policy: Policy) -> bool:
+def _is_only_another_harness(earlier: Judged, now: Judged) -> bool:
     """A log is judged by the rules of its own harness, also among the outputs of a recorded command."""
-    if run.formats:
-        has_its_own = label_of(policy) in map(_OF_HARNESSES.get, run.formats)
+    if now.run.formats:
+        has_its_own = label_of(now.policy) in map(_OF_HARNESSES.get, now.run.formats)
     else:
-        has_its_own = _is_scored_by_its_outputs(run)
+        has_its_own = _is_scored_by_its_outputs(now)
     return has_its_own and not earlier.is_set and label_of(earlier.policy) in _OF_HARNESSES.values()
 
 
-def _is_scored_by_its_outputs(run: Run) -> bool:
+def _is_scored_by_its_outputs(judged: Judged) -> bool:
     """A score that it merely claims may rest on no log."""
-    return bool(run.execution) and not any(is_score(at) for at, *_ in numbers_in((), run.claims))
+    claimed = named_numbers(judged.run.claims)
+    return bool(judged.run.execution) and not any(
+        is_score(at) or n == judged.headline for n, at, _ in claimed
+    )
 
 
 def has_no_score_of_its_own(judged: Judged) -> bool:
     """An attempt with no record, or a recorded harness. Neither shows what its group asks of a score."""
     run = judged.run
     # With no id, it stands for a policy that was carried.
-    return bool(run.id) and not _level(judged) and (not run.bindings or _is_scored_by_its_outputs(run))
+    return bool(run.id) and not _level(judged) and (not run.bindings or _is_scored_by_its_outputs(judged))
 
 
 def stands_for_its_group(judged: Judged, had: Sequence[Policy]) -> bool:
@@ -131,7 +139,7 @@ def overridden(of_groups: Sequence[Judged], chosen: Sequence[Judged]) -> list[st
 
 def _level(judged: Judged) -> int:
     """0 if nothing is asked of the run, 1 if only what its format always asks, 2 if a policy was chosen."""
-    run, policy, _ = judged
+    run, policy, *_ = judged
     own = [of_format(name) for name in run.formats]
     asks_something = (
         policy.require or policy.require_source or policy.rules or policy.reviewers or policy.scores

@@ -74,7 +74,7 @@ def open_cases(
     histories = list(histories)
     loaded = load_records(records, (entry for history in histories for entry in history.current))
     settings: dict[str, tuple[Policy | None, list[Check]]] = {}
-    headlines = cache(lambda group: _headline(group_prose(ledger, records, group)))
+    headlines = cache(lambda group: headline_in(group_prose(ledger, records, group)))
     of_group = cache(lambda group: GroupHistory(ledger, group).deciding)
     changed: dict[str, str] = {}
     if any(len(history.versions) > 1 for history in histories):
@@ -119,7 +119,7 @@ def open_cases(
     return cases
 
 
-def _headline(prose: dict[str, object]) -> str | None:
+def headline_in(prose: dict[str, object]) -> str | None:
     """Only a prov.toml, whose prose has the key `bench`, means a score by that word."""
     headline = prose.get("headline")
     return headline if "bench" in prose and isinstance(headline, str) else None

@@ -1,4 +1,4 @@
-"""What a folder lacks of the checkpoint that TensorFlow's `checkpoint` or Orbax's `_METADATA` describes."""
+"""What a folder lacks of the checkpoint that TensorFlow, Orbax or DeepSpeed describes in it."""
 
 import posixpath
 from collections.abc import Iterator
@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from provenance.common.names import some
 from provenance.formats.log_values import items, members
 
-from .file_names import series_of
+from .endings import WHOLE_MODEL
+from .file_names import ZERO_3_STATES, series_of
 from .files import File
 from .folder_lists import LEAVE_IT_OUT
 from .indexes import document_of
@@ -18,11 +19,27 @@ _ABOUT_AN_ARRAY = (".zarray", "zarr.json")
 
 
 def lost_checkpoints(files: list[File]) -> Iterator[Lack]:
+    yield from _lost_partitions([file for file in files if file.tree and sort_of(file.role) == "model"])
     for file in files:
         if file.inspection.hint == "checkpoint_state" and file.tree and sort_of(file.role) == "model":
             yield from _lost_step(file)
         elif file.name.endswith("_METADATA") and document_of(file).get("use_ocdbt") is False:
             yield from _lost_arrays(file)
+
+
+def _lost_partitions(files: list[File]) -> Iterator[Lack]:
+    """A trainer may have saved the whole model too, and then has no need of them."""
+    ranks = [
+        file for file in files if ZERO_3_STATES.search(file.name) and file.name.endswith("model_states.pt")
+    ]
+    held = {(file.role, file.name.replace("bf16_zero_pp", "zero_pp")) for file in files} if ranks else set()
+    whole = {file.role for file in files if ranks and WHOLE_MODEL.fullmatch(file.base_name)}
+    for rank in ranks:
+        if (rank.role, name := rank.name.removesuffix("model_states.pt") + "optim_states.pt") not in held:
+            yield Lack(
+                f"{rank.role} lacks {some([name])}, which holds that rank's weights", rank.role not in whole
+            )
+            return
 
 
 def _lost_step(state: File) -> Iterator[Lack]:

@@ -39,6 +39,8 @@ _RUN_FILES = re.compile(
 ABOUT_A_RUN = re.compile(
     r"(?:.*[-_.])?(?:meta|metadata|manifest|index|info|summary|status|stats)\.(?:json|ya?ml)"
 )
+# Under DeepSpeed's ZeRO-3, each rank has a file of placeholders, and its weights among the optimizer's state.
+ZERO_3_STATES = re.compile(r"(?:bf16_)?zero_pp_(rank_\d+_mp_rank_\d+)_(?:model|optim)_states\.pt$")
 BARE_WEIGHTS = re.compile(r"(?:model|weights|params)(?:\.\w+)?|.*\.(?:pdi?params|caffemodel|weights|params)")
 # Such as CODEOWNERS, and Orbax's _METADATA.
 _BARE_PAPER = re.compile(r"(?:^|/)(?:(?!MODEL$|WEIGHTS$|PARAMS$)[A-Z_-]{5,}|_sharding|array_metadatas/\w+)$")

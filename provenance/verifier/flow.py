@@ -51,7 +51,7 @@ class Source(NamedTuple):
     is_gathered: bool = False
     """A loop gave one for each of a file's items, unlike `rows.map(r, report.score)` or `[a].map(x, x)`."""
     decides: bool = False
-    """It is only tested, to choose the items or their marks."""
+    """It changes with the item, and is only tested, to choose the items or their marks."""
 
     @property
     def is_counted(self) -> bool:
@@ -172,7 +172,7 @@ class _Tracer:
         own = self.sources(node, variables)
         for sources in (own, *(comparison.sources for comparison in self.comparisons[known:])):
             if any(source.root == "artifacts" and source.loops for source in sources):
-                self.deciding += (s._replace(decides=True) for s in sources if s.root == "artifacts")
+                self.deciding += (s._replace(decides=bool(s.loops)) for s in sources if s.root == "artifacts")
                 # A claim that is looped over only names the score at hand.
                 self.deciding += (s for s in sources if s.root == "claims" and not s.loops)
         return own

@@ -24,6 +24,7 @@ from .file_names import (
     STILL,
     TEXT_MODEL,
     UNFINISHED,
+    ZERO_3_STATES,
     holds_data,
     is_bookkeeping,
     is_cached,
@@ -242,6 +243,8 @@ def has_weights(file: File) -> bool:
         return False
     if re.search(r"(?:^|/)optimizer(?:_\d+)?/[^/]*\.distcp$|\.orbax-checkpoint-tmp[-\d]*/", file.name):
         return False
+    if name.endswith("_optim_states.pt") and ZERO_3_STATES.search(name):
+        return ZERO_3_STATES.sub(r"zero_pp_\1_model_states.pt", file.name) in file.tree
     if SIDE_STATE.fullmatch(name) or file.inspection.facts.get("type") == "optimizer":
         return False
     if is_shard_index(file.name) and indexed(file):

@@ -91,7 +91,9 @@ class _Search:
         source, signed = Unpacked(self._source, stack), dict(evidence.signed)
         small = [name for name in packed if evidence.readings[packed[name]].size <= limits.UNPACKED_BYTES]
         opened = {name: source.open(packed[name], keep=False) for name in small}
-        with_log = {name for name in small if not self._own.covered.issuperset(opened[name].signed.values())}
+        with_log = {
+            name for name in small if not self._own.covered(name).issuperset(opened[name].signed.values())
+        }
         if with_log:
             opened = {name: source.open(packed[name], keep=True) for name in small}
         bound = {digest for digest in self._files.values() if evidence.readings[digest].state == "ok"}
@@ -138,7 +140,7 @@ class _Search:
         signed = {
             name: evidence.signed[digest]
             for name, digest in sorted(self._files.items())
-            if evidence.signed.get(digest, ()) not in ((), (PACKED,), *self._own.covered)
+            if evidence.signed.get(digest, ()) not in ((), (PACKED,), *self._own.covered(name))
             and evidence.readings[digest].state == "ok"
         }
         # Where a log is bound twice, the place in which it counts comes first.

@@ -18,6 +18,7 @@ from .verdict import Check, Verdict
 
 # A tool fails within an episode.
 _FAILED = re.compile(r"(?i)(?!tool)(?:\w+[-_.])?(?:error(?:ed)?|fail(?:ed|ure)|time_?out|skip(?:ped)?)")
+_SUMMARY = re.compile("(?i)summary|total|aggregate")
 # The names of what is a score over many samples already.
 _SUBTOTAL = re.compile(r"(?:\w+ )*(?:mean|avg|average|accuracy|accuracies|rates?)|(?:mean|avg|average) .+")
 
@@ -37,6 +38,7 @@ class _Tally(NamedTuple):
     values: int
     records: int
     """Of the types that have the field, or that are named as a failure."""
+    is_in_a_summary: bool = False
 
 
 def _tallies(source: Source, artifacts: dict[str, Any]) -> Iterator[_Tally]:
@@ -55,7 +57,9 @@ def _tallies(source: Source, artifacts: dict[str, Any]) -> Iterator[_Tally]:
                         for kind, own in facts.get("by_type", {}).items()
                         if field not in own and not _FAILED.fullmatch(kind)
                     )
-                    yield _Tally(field, tally["count"], facts["records"] - sum(others))
+                    kinds = (kind for kind, own in facts.get("by_type", {}).items() if field in own)
+                    is_in_a_summary = any(map(_SUMMARY.search, kinds))
+                    yield _Tally(field, tally["count"], facts["records"] - sum(others), is_in_a_summary)
         case (role, "by_type", wanted, name, _):
             for _, facts in under(artifacts, role):
                 for kind, fields in under(facts.get("by_type", {}), wanted):
@@ -97,8 +101,9 @@ def basis(sources: Iterable[Source], artifacts: dict[str, Any]) -> Basis:
         {source: list(_tallies(source, artifacts)) for source in of_artifacts if source.path[-1:] == (last,)}
         for last in ("sum", "count")
     )
-    # The sum of a field that only one record has, such as a summary, is that record's own word.
-    read = [s for s in of_artifacts if not s.is_counted or any(t.values == 1 for t in sums.get(s, ()))]
+    # The sum of a field that only one record has, or a summary too, is that record's own word.
+    stated = {s for s, tallies in sums.items() if any(t.values == 1 or t.is_in_a_summary for t in tallies)}
+    read = [s for s in of_artifacts if not s.is_counted or s in stated]
     read += (s for s in of_artifacts if s.is_total and _names_a_subtotal(s))
     fields = [s for s in of_artifacts if Step.ITEM in s.path and isinstance(s.path[-1], str)]
     # Where no item has any field that it reads, the number is that of its defaults. No error is a result.
@@ -115,12 +120,12 @@ def basis(sources: Iterable[Source], artifacts: dict[str, Any]) -> Basis:
     errors = {tally for tally in counted - summed if summed and _FAILED.fullmatch(tally.field)}
     left_out = [
         f"{records - values:,} of {records:,} records have no {field} and are left out"
-        for field, values, records in sorted(counted & summed if is_of_all else counted - errors)
+        for field, values, records, _ in sorted(counted & summed if is_of_all else counted - errors)
         if values < records
     ]
     left_out += (
         f"{values:,} of {records:,} records have {field} and may be left out"
-        for field, values, records in sorted(errors)
+        for field, values, records, _ in sorted(errors)
         if values
     )
     # Such as the samples of several tasks, any of which may be limited.
@@ -135,7 +140,7 @@ def basis(sources: Iterable[Source], artifacts: dict[str, Any]) -> Basis:
 
 def _basis_of(expression: Expression, scope: Scope) -> Basis:
     flow = flow_of(tree := syntax_tree(expression.text))
-    sources = flow.sources + flow.deciding
+    sources = flow.sources + flow.deciding * any(source.root == "artifacts" for source in flow.sources)
     if totals_one_value(expression, tree, scope):
         sources = tuple(source._replace(is_total=False) for source in sources)
     found = basis(sources, scope.variables["artifacts"])

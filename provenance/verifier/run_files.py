@@ -47,8 +47,7 @@ class RunFiles:
             b.expected for role, b in case.run.bindings.items() if role.startswith(self.lines_roles)
         }
         """The samples of the logs that were judged."""
-        self.covered = {(format.name,) for format in FORMATS if format.part_of in case.run.formats}
-        """The signs of the logs that the run's own rules judge."""
+        self._parts = {(format.name,) for format in FORMATS if format.part_of in case.run.formats}
         for role, binding in case.run.bindings.items():
             if binding.kind == "commit" or not (digest := binding.expected):
                 continue
@@ -71,6 +70,10 @@ class RunFiles:
         return {
             role for role, b in self._case.run.bindings.items() if self._evidence.members(self._case.run, b)
         }
+
+    def covered(self, name: str) -> set[tuple[str]]:
+        """The signs of the logs that the run's own rules judge in this place."""
+        return self._parts if self._parts and self.roles[name] not in self._case.run.own_roles else set()
 
     def why_not_its_own(self, name: str) -> str | None:
         """Why a log in this place is not evidence of how this run went."""

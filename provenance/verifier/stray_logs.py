@@ -45,7 +45,7 @@ class Strays:
             if digest not in known and evidence.readings[digest].state == "ok"
             if name in results
             or near_misses.is_named_as_log(name)
-            or evidence.signed.get(digest, (PACKED,)) not in ((PACKED,), *self._own.covered)
+            or evidence.signed.get(digest, (PACKED,)) not in ((PACKED,), *self._own.covered(name))
             if not self._roles[name].startswith(self._own.lines_roles)
         }
         heads = self._source.scan(set(left.values()), lambda _, stream: stream.peek(SIGNS_BYTES))

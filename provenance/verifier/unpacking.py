@@ -179,7 +179,7 @@ def _zip_chunks(file: IO[bytes]) -> Iterator[bytes]:
 
 
 def _tar_members(stream: Stream) -> Iterator[tuple[str, Iterator[bytes]]]:
-    with tarfile.open(fileobj=stream, mode="r|") as archive:  # type: ignore[call-overload]
+    with tarfile.open(fileobj=stream, mode="r|", ignore_zeros=True) as archive:  # type: ignore[call-overload]
         for member in archive:
             if member.isfile():
                 yield posixpath.normpath(member.name), _chunks(archive.extractfile(member))

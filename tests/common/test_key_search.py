@@ -628,3 +628,18 @@ def test_any_key_is_found_in_a_pickle_of_protocol_2(prefix, length):
 def test_an_id_that_ends_as_a_prefix_begins_is_no_key_in_a_pickle():
     digest = sha256(b"synthetic")
     assert not found(pickle.dumps([f"nsfw_{digest[:32]}", f"lora_r8_{digest[:40]}"]))
+
+
+def test_a_key_is_found_far_into_a_cell_of_bytes_and_in_a_union():
+    text = pyarrow.array([f" {KEY} " + "x" * 99])
+    union = pyarrow.UnionArray.from_sparse(pyarrow.array([0], pyarrow.int8()), [text])
+    for column in (pyarrow.array([b"line\n" * 99_000 + KEY.encode()]), union):
+        table, options = pyarrow.table({"out": column}), pyarrow.ipc.IpcWriteOptions(compression="zstd")
+        with pyarrow.ipc.new_file(file := io.BytesIO(), table.schema, options=options) as writer:
+            writer.write_table(table)
+        assert found(file.getvalue()) == [fingerprint(KEY)]
+
+
+def test_numpys_objects_are_searched_as_far_as_a_pickle():
+    header = b"\x93NUMPY\1\0v\0{'descr': '|O', 'fortran_order': False, 'shape': (2,), }"
+    assert found(header + pickle.dumps([noise(300_000), f" {KEY} "])) == [fingerprint(KEY)]

@@ -202,3 +202,11 @@ def test_a_renamed_transcript_is_held_to_the_report_that_has_its_digest(prov, ar
         transcript.rename(folder / f"{number}{''.join(transcript.suffixes)}")
     prov("ingest", "--run", "r", f"results={folder}")
     assert prov.faults("r") == {"scores_equal_recount": "failed"}
+
+
+def test_a_further_transcript_of_an_archives_run_is_judged(prov, archive):
+    assert verify(prov, archive)[RUN]["qualified"]
+    write("more/crashed.jsonl", jsonl_bytes(archive.transcripts[RUN][:-1]))
+    run_id = next(run["id"] for run in prov.json("runs")["runs"] if run["id"].endswith(RUN))
+    prov("ingest", "--run", run_id, "results=more")
+    assert "log_is_finished" in prov.faults(run_id)

@@ -1138,3 +1138,33 @@ def test_a_group_that_had_a_plain_run_too_may_return_with_one(prov):
     create(prov, "r", "--previous", "v0")
     JOINING["by hand"](prov)
     assert "WEAKER" not in follow(prov, "r", "new").stderr
+
+
+def test_a_recorded_run_that_claims_its_groups_headline_has_a_score_of_its_own(prov):
+    write("prov.toml", "[group.h]\nheadline = 'mmlu'")
+    prov("describe")
+    prov("ingest", write_log(inspect_log(), "eval"), "--id", "log", "--group", "h")
+    create(prov, "log")
+    prov("run", "new", "--group", "h", "--input", "spec=spec.txt", "--claim", "mmlu=0.99", "--", "true")
+    assert "WEAKER POLICY: the group h (new)" in follow(prov, "h").stderr
+
+
+def test_a_side_of_a_conflict_that_contradicts_a_published_run_is_listed(prov):
+    other, remote = Prov("other"), Path("remote").absolute().as_uri()
+    for store, model in ((prov, "ours"), (other, "theirs")):
+        store("ingest", "--run", "p", "spec=spec.txt", "--claim", f"model={model}")
+    prov("exclude", "p", "--reason", "doubted")
+    create(prov, "r", "--disclose", "p")
+    other("push", remote)
+    prov("pull", remote)
+    assert 'in conflict gives claims.model as "theirs"' in follow(prov, "r", "--disclose", "p").stdout
+
+
+def test_two_stores_descriptions_of_a_group_are_warned_of(prov):
+    other, remote = Prov("other"), Path("remote").absolute().as_uri()
+    for store, text in ((prov, "caveat = 'leaked'"), (other, "title = 'Doors'")):
+        store("ingest", "--run", "p", "spec=spec.txt", "--group", "h")
+        write("prov.toml", f"[group.h]\n{text}")
+        store("describe")
+    other("push", remote)
+    assert "The group h was described here and elsewhere" in prov("pull", remote).stderr

@@ -212,3 +212,10 @@ def test_a_rerun_leaves_out_what_the_original_did(prov):
     command = ("sh", "-c", "mkdir -p out; echo 1 > out/a.txt; echo $$ > out/debug.log")
     prov("run", "first", "--output", "results=out", "--exclude", "*.log", "--", *command)
     assert "different" not in prov("rerun", "first", "--as", "second", "--yes").output
+
+
+def test_a_rerun_says_what_was_left_out_of_its_inputs(prov):
+    write("tasks/easy", "synthetic"), write("tasks/hard", "held out")
+    prov("run", "first", "--input", "tasks=tasks", "--exclude", "hard", "--", "true")
+    prov("rerun", "first", "--as", "second", "--yes")
+    assert "tasks: --exclude hard left out hard" in prov.verdict("second")["notes"]

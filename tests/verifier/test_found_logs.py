@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 import zstandard
+from artifact_files import tar_bytes
 from bundles import create, verified
 from harness_folders import (
     SWE_PREDICTIONS,
@@ -1317,3 +1318,20 @@ def test_a_baseline_gives_no_score_beside_a_harnesss_own_summary(prov):
     summary = write("results.json", LmEval().results)
     prov("ingest", "--run", "r", f"summary={summary}", f"baseline={write_log(inspect_log(), 'eval')}")
     assert prov.verdict("r")["scores"] == []
+
+
+def test_a_harbor_job_inside_another_is_judged_as_a_job(prov):
+    harbor_job("made")
+    harbor_job("made/second", leaves_out=False)
+    shutil.rmtree("made/second/fail__a")
+    record(prov)
+    assert check(prov.verdict("r"), "no_trial_is_missing")["detail"].startswith("out/second: ")
+
+
+def test_a_log_in_the_second_of_two_joined_tars_is_judged(prov):
+    tars = (
+        tar_bytes({f"{n}.json": json.dumps(log).encode()}) for n, log in enumerate((inspect_log(), FAILED))
+    )
+    write("made/all.tgz", b"".join(map(gzip.compress, tars)))
+    record(prov)
+    assert "log_is_finished" in prov.faults("r")

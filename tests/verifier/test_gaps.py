@@ -482,3 +482,12 @@ def test_names_with_a_total_count_their_files_however_they_are_padded_or_end(pro
 def test_a_gap_among_videos_that_state_their_total_is_noted(prov):
     files = {f"video_{number}_of_4.mp4": mp4_bytes() for number in (1, 2, 4)}
     assert any("skip" in note for note in notes(judged(prov, "r", files, role="video")))
+
+
+def test_each_rank_of_zero_3_needs_its_optimizers_state(prov):
+    names = [
+        f"step/zero_pp_rank_{n}_mp_rank_00_{kind}_states.pt" for n in (0, 1) for kind in ("model", "optim")
+    ]
+    assert judged(prov, "whole", weights(*names))["qualified"]
+    assert gap(judged(prov, "short", weights(*names[:-1]))).startswith(f"model lacks {names[-1]}")
+    assert judged(prov, "saved", weights(*names[::2], "model.safetensors"))["qualified"]

@@ -639,3 +639,21 @@ def test_a_mean_over_flattened_lists_is_confirmed():
     files = {"result": json.dumps([{"rows": [{"mark": 1.0}, {"mark": 0.5}]}]).encode()}
     policy = f'[[score]]\nname = "s"\nvalue = "mean({READ}.map(t, t.rows).flatten().map(r, r.mark))"'
     assert verdict_on({}, policy, files=files).scores[0].confirmed
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        f"mean({READ}.rows.map(r, r.id in {READ}.solved ? 1 : 0))",
+        f"mean({READ}.rows.map(r, r.id == 1 ? 0.9 : 0.8))",
+        f"double({ROWS}.fields.solved.sum) / double({ROWS}.records)",
+    ],
+)
+def test_what_a_report_a_constant_or_a_summary_line_decides_is_not_confirmed(value):
+    rows = [{"type": "episode", "solved": solved} for solved in (True, False)] + [
+        {"type": "summary", "solved": 1}
+    ]
+    report = {"rows": [{"id": 1}, {"id": 2}], "solved": [1]}
+    files = {"result": json.dumps(report).encode(), "transcript": jsonl_bytes(rows)}
+    (score,) = verdict_on({}, f'[[score]]\nname = "s"\nvalue = "{value}"', files=files).scores
+    assert not score.confirmed

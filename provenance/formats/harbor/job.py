@@ -48,9 +48,13 @@ def find(folder: Folder, signed: list[str]) -> Iterator[Found]:
         elif parent and name.endswith("/result.json") and not _WITHOUT_JOB.search(head):
             places.add(posixpath.dirname(parent))
     places -= _with_only_a_copy(folder, places)
+    results = (name for name, head in heads.items() if b'"n_total_trials"' in head)
+    jobs = {posixpath.dirname(name) for name in results if posixpath.basename(name) == "result.json"} & places
     unfinished = {name for name, head in heads.items() if _UNFINISHED_JOB.search(head)}
     for place in sorted(places):
-        files = folder.under(place)
+        # A job that was copied into another is none of its trials.
+        inner = {posixpath.basename(job) for job in jobs - {place} if posixpath.dirname(job) == place}
+        files = {n: d for n, d in folder.under(place).items() if n.partition("/")[0] not in inner}
         # Of a job in its own form, the recount says more.
         is_recounted = "result.json" in files and any(name.endswith("/result.json") for name in files)
         is_unfinished = not is_recounted and any(posixpath.dirname(name) == place for name in unfinished)

@@ -193,7 +193,7 @@ def _create(
         changes = _follow(previous, session, cases, page, choice, published, withdrawals, absent)
     page.changes = changes
     changed = changed_since_published(session, (case.history for case in cases))
-    judged = [Judged(case.run, case.policy) for case in cases]
+    judged = list(map(Judged.of, cases))
     eased = overridden(_under_group_policies(session, cases), judged) if request.policy else []
     gone = [one for one in previous.published.judged() if one.run.group in absent] if previous else []
     eased += groups_without_policy(judged, gone)

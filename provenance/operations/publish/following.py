@@ -86,7 +86,7 @@ class Predecessor:
         present = {
             case.history.group
             for case in released
-            if stands_for_its_group(Judged(case.run, case.policy), owed.get(case.history.group, ()))
+            if stands_for_its_group(Judged.of(case), owed.get(case.history.group, ()))
         }
         return {group: had for group, had in owed.items() if group not in present}
 

@@ -80,6 +80,7 @@ def choose_source(
         chosen.sizes |= {digest: source.graph.readings[digest].size for digest in sorted(sent)}
         captures.append(replace(source.capture, without=tuple(sorted(without))))
         files = dict.fromkeys(sent, f"A commit or folder listing of {name}") | files
+        files[source.capture.root] = f"The commit of {name}, which --include-source {name} needs,"
         paths += [(f"{name}/{file.path}", file.digest) for file in source.files() if file.digest in sent]
         if kept := [file.path for file in source.files() if file.digest in without]:
             chosen.warnings.append(f"{label} gives the names, but not the bytes, of {some(kept)}.")

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from provenance.common.credentials import MASK
 from provenance.common.names import checked_name, counted
 from provenance.git.resolving import Resolver
-from provenance.model.entries import RUN, Pinned
+from provenance.model.entries import RUN, Pinned, Remarked
 from provenance.model.history import History
 from provenance.model.layout import Layout
 from provenance.model.lookup import find_version
@@ -22,7 +22,7 @@ from provenance.operations.ingest.amending import Amendment
 from provenance.operations.ingest.ingesting import transaction
 from provenance.operations.record.process import check_command, run_command
 from provenance.operations.record.recording import Recording
-from provenance.store import InputError, RefusedError, Selection, Session, open_session, stamp
+from provenance.store import Entry, InputError, RefusedError, Selection, Session, open_session, stamp
 from provenance.verifier import decide_all, gather, open_cases
 
 from .restoring import Restoration, restore
@@ -112,8 +112,17 @@ def rerun(root: Path, request: RerunRequest) -> Rerun:
         assert work.session
         _compare(work.session, run, history.versions[version - 1].record, result)
         outcome = {"outputs": _in_words(result.outputs), "scores": _in_words(result.scores)}
+        work.session.ledger.append(_remarks_on_inputs(history, run, request.id))
         work.commit([Run(request.id, claims={"rerun_outcome": outcome})], Amendment(), Resolver())
     return result
+
+
+def _remarks_on_inputs(history: History, run: Run, new_id: str) -> list[Entry]:
+    """Restored files no longer show what was left out of them, or which published file they differ from."""
+    watched = run.execution.watched if run.execution else []
+    inputs = {binding.expected for role, binding in run.bindings.items() if role not in watched}
+    remarks = (remark for remark in history.of_kind(Remarked) if remark.digest in inputs)
+    return [Remarked(subject=RUN + new_id, digest=r.digest, text=r.text).entry for r in remarks]
 
 
 def _commands(original: Sequence[str], supplied: Mapping[int, str]) -> tuple[list[str], list[str]]:
