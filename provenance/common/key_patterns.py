@@ -61,6 +61,7 @@ _NAMED_KEYS = [re.compile(b"%s(?:%s|%s)%s" % (name, _BETWEEN, _DRAWN_DOWN, _VALU
 _MIXED_PART = re.compile(rf"(?:[A-Za-z]+\d+){{2}}|{UUID}")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
 _CASE_CHANGE = re.compile(r"[a-z][A-Z]")
+_SHORTEST_JOINED = 36
 _MADE_UP = re.compile(r"(?i)12345678|abcdefgh|a1b2c3d4|abc123|0{12}|example|placeholder")
 # A key does not start within a word, but may follow `\n`, `\u0022`, `%20`, a terminal's code, or the `-`
 # of `${KEY:-` or of a diff's removed line, Markdown's `_`, curl's `-u`, or its opcode in a pickle.
@@ -88,6 +89,7 @@ _UNFOLDED_KEY = re.compile(
 # `fw_` or `r8_` end ordinary words too.
 _TELLING_START = re.compile(
     rb"hf_|gsk_|xai-|gh[pousr]_|github_pat_|glpat-|nvapi-|pplx-|tgp_v1_|wandb_v1_|lsv2_|tvly-"
+    rb"|xox|ya29|bedrock-|pcsk_|api_org_|jina_"
     + rf"|AIzaSy|(?<![aeiou])sk-|{LONG_SK_START}|sk-[A-Za-z0-9]{{48}}".encode()
 )
 # A signed link shows its key's id to everyone, a wheel's RECORD has hashes in base 64, and scikit-learn's
@@ -103,7 +105,9 @@ def keys_in(text: bytes, end: int, *, is_joined: bool) -> Iterator[tuple[str, by
     `is_joined` is for a format that puts nothing between two values.
     """
     found = (*_shaped(text, end, is_joined), *_folded(text, end), *_named(text, end))
-    yield from ((key, start) for key, start in found if is_real_key(key) and not _MADE_UP.search(key))
+    # Where values are joined, a match runs on into the next, which may well say `example`.
+    own = _SHORTEST_JOINED if is_joined else len(text)
+    yield from ((key, start) for key, start in found if is_real_key(key) and not _MADE_UP.search(key, 0, own))
     for private in _PRIVATE_KEY.finditer(text, LONGEST_ESCAPE):
         if private.start() < end:
             yield private[2].decode(errors="replace"), private[1]

@@ -156,22 +156,23 @@ class _Searcher:
             opening = stream.peek(_OPENING)
             if _TABLE_OPENING.match(opening):
                 self._search_text(self._until_fault(_table_text(stream), member), member)
-            elif (parts := _parts(stream, opening, file_name)) is None:
+                return
+            if (parts := _parts(stream, opening, file_name)) is None:
+                parts = _binary_hunks(stream) if _PATCH_OPENING.match(opening) else []
                 text, is_database = _LaterStream(_text(stream, opening)), opening.startswith(_SQLITE_MAGIC)
                 self._search_text(text, member, bool(_JOINS_VALUES.match(opening)))
                 if text.starts_a_line and not is_database:
                     self._note(member, "it goes on as compressed data after a line break")
                 for packing in (name for name, magic in _UNSEARCHED.items() if re.match(magic, opening)):
                     self._note(member, f"what is compressed in {packing} {_PASSED_OVER}")
-            elif depth == limits.KEY_SEARCH_DEPTH:
+            if parts and depth == limits.KEY_SEARCH_DEPTH:
                 raise ValueError(f"it is packed more than {depth} times over")
-            else:
-                for name, chunks in parts:
-                    self._match(b" " * LONGEST_ESCAPE + name.encode(errors="replace"), sys.maxsize, member)
-                    inner = Stream(self._until_fault(chunks, name or member), sys.maxsize)
-                    self.search(inner, "/".join(filter(None, (member, name))), depth + 1, name)
-                    if self._room < 0:
-                        return
+            for name, chunks in parts:
+                self._match(b" " * LONGEST_ESCAPE + name.encode(errors="replace"), sys.maxsize, member)
+                inner = Stream(self._until_fault(chunks, name or member), sys.maxsize)
+                self.search(inner, "/".join(filter(None, (member, name))), depth + 1, name)
+                if self._room < 0:
+                    return
         except _UNREADABLE as error:
             self._note(member, error)
 
@@ -323,8 +324,6 @@ def _parts(stream: Stream, opening: bytes, name: str) -> Iterable[tuple[str, Ite
         return _zip_members(stream)
     if _is_tar(opening):
         return _tar_members(stream)
-    if _PATCH_OPENING.match(opening) and stream.size <= 4 * limits.PATCH_BYTES:
-        return _patch_parts(stream.read(stream.size))
     # Brotli has no magic.
     if name.endswith((".br", ".brotli")) and not (_is_text(opening) and _is_utf_8(opening)):
         raise ValueError("prov cannot unpack Brotli")
@@ -341,12 +340,12 @@ def _is_tar(opening: bytes) -> bool:
     return False
 
 
-def _patch_parts(patch: bytes) -> Iterator[tuple[str, Iterable[bytes]]]:
-    """Its text, and then what git took for binary files, and wrote in zlib and base 85."""
-    yield "", [patch]
-    for hunk in _BINARY_HUNK.finditer(patch):
-        # Each line begins with a letter for its length. All but the last hold 52 bytes, and zlib ends itself.
-        yield "", unzlib(base64.b85decode(line[1:]) for line in hunk[1].splitlines())
+def _binary_hunks(stream: Stream) -> list[tuple[str, Iterable[bytes]]]:
+    """What git took for binary files, and wrote in zlib and base 85. The stream is left as it was."""
+    is_known_to_fit = stream.size <= 4 * limits.PATCH_BYTES
+    hunks = _BINARY_HUNK.findall(stream.peek(stream.size if is_known_to_fit else limits.PATCH_BYTES))
+    # Each line begins with a letter for its length. All but the last hold 52 bytes, and zlib ends itself.
+    return [("", unzlib(base64.b85decode(line[1:]) for line in hunk.splitlines())) for hunk in hunks]
 
 
 def _inflates(opening: bytes) -> bool:

@@ -120,9 +120,8 @@ def is_broken(name: str, head: bytes, *, is_results: bool = False) -> bool:
 
 
 def has_failed_after_text(name: str, head: bytes) -> bool:
-    """As when a script prints its log to a file, and Inspect has printed its panel there first."""
-    found = LOG_AFTER_TEXT.search(head)
-    return name.endswith(".json") and found is not None and found[1] != b"success"
+    """As when Inspect has printed its panel first, or a script wraps the log in JSON of its own."""
+    return name.endswith(".json") and bool({*LOG_AFTER_TEXT.findall(as_ascii(head), 1)} - {b"success"})
 
 
 def is_unfetched_json(name: str, head: bytes) -> bool:

@@ -43,7 +43,7 @@ _FIRST_KEYS = rb'version|results|(?:doc|instance|eval_set)_id|run_path|error|det
 _FIRST_KEYS += rb"|eval|config_updates|" + RECORD_KEYS
 _OPENING = rb'[\xef\xbb\xbf\s[]*+(\{?\s*+("\w*"?)?$|\{\s*+"(%b)")' % _FIRST_KEYS
 _NEAR_MISS = re.compile(b"|".join([_OPENING, artifacts.signatures.POINTER.pattern, *OTHER_PACKINGS.values()]))
-LOG_AFTER_TEXT = re.compile(rb'(?:\n|  )\{\s*"version":\s*\d,\s*"status":\s*"(\w+)",\s*"eval"')
+LOG_AFTER_TEXT = re.compile(rb'\{\s*"version":\s*\d,\s*"status":\s*"(\w+)",\s*"eval"')
 # A regular expression would take longer over a small file than hashing it does.
 _KEYS = BytesAhoCorasick(sorted({sign[0] for _, sign in _SIGNS if sign[0][:1] == b'"'}))
 

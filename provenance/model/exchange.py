@@ -97,7 +97,7 @@ def arrival_warnings(ledger: LedgerView, records: Source, added: list[Entry]) ->
         elif isinstance(entry, Unreadable):
             warnings.append(f"Runs are refused while {entry}. A newer prov may read it.")
     warnings += (
-        f"The group {group} was described here and elsewhere, and only one text is shown, with its caveat. "
+        f"The group {group} was described in two stores, and only one text is shown, with its caveat. "
         "To settle it, write the whole of it in prov.toml: prov describe"
         for group in sorted({entry.about for entry in of_kind(Described, typed)})
         if len({version.prose for version in heads(GroupHistory(ledger, group).descriptions)}) > 1

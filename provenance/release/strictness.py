@@ -88,7 +88,9 @@ def weaker_policies(before: Sequence[Judged], after: Sequence[Judged]) -> list[W
         others = of_group[run.group].values() if is_new else ()
         joined = [other.policy for other in others if not _is_only_another_harness(other, now)]
         for earlier in filter(None, (was and [was.policy], joined)):
-            if lost := sorted(set.intersection(*(_lost(old, policy, run) for old in earlier))):
+            # Two harnesses' policies may have no rule in common.
+            if all(losses := [_lost(old, policy, run) for old in earlier]):
+                lost = sorted(set.intersection(*losses) or losses[0])
                 weaker = WeakerPolicy(run.group, [], earlier[0].name, policy.name, lost)
                 found.setdefault((weaker.group, weaker.old, weaker.new, *lost), weaker).runs.append(run.id)
                 break

@@ -1,6 +1,7 @@
 """What a folder lacks of the checkpoint that TensorFlow, Orbax or DeepSpeed describes in it."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 
 from provenance.common.names import some
@@ -15,6 +16,7 @@ from .kinds import sort_of
 from .parts import Lack
 
 _ARRAYS = ("np.ndarray", "jax.Array", "scalar")
+_SAVED = re.compile(r"\.safetensors$|^adapter_model\.bin$")
 _ABOUT_AN_ARRAY = (".zarray", "zarr.json")
 
 
@@ -28,18 +30,20 @@ def lost_checkpoints(files: list[File]) -> Iterator[Lack]:
 
 
 def _lost_partitions(files: list[File]) -> Iterator[Lack]:
-    """A trainer may have saved the whole model too, and then has no need of them."""
-    ranks = [
-        file for file in files if ZERO_3_STATES.search(file.name) and file.name.endswith("model_states.pt")
-    ]
-    held = {(file.role, file.name.replace("bf16_zero_pp", "zero_pp")) for file in files} if ranks else set()
-    whole = {file.role for file in files if ranks and WHOLE_MODEL.fullmatch(file.base_name)}
-    for rank in ranks:
-        if (rank.role, name := rank.name.removesuffix("model_states.pt") + "optim_states.pt") not in held:
-            yield Lack(
-                f"{rank.role} lacks {some([name])}, which holds that rank's weights", rank.role not in whole
-            )
-            return
+    """Each rank has two files. A trainer may have saved the whole model too, and then has no need of them."""
+    states = {
+        (f.role, f.name.replace("bf16_zero_pp", "zero_pp")) for f in files if ZERO_3_STATES.search(f.name)
+    }
+    # The other stages have no model's states for each rank.
+    homes = {(role, posixpath.dirname(name)) for role, name in states if name.endswith("model_states.pt")}
+    saved = (f for f in files if homes and (WHOLE_MODEL.fullmatch(f.base_name) or _SAVED.search(f.base_name)))
+    whole = {file.role for file in saved}
+    ranks = {
+        (role, name.rsplit("_", 2)[0]) for role, name in states if (role, posixpath.dirname(name)) in homes
+    }
+    needed = {(role, f"{rank}_{kind}_states.pt") for role, rank in ranks for kind in ("model", "optim")}
+    for role, name in sorted(needed - states)[:1]:
+        yield Lack(f"{role} lacks {some([name])}, without which that rank has no weights", role not in whole)
 
 
 def _lost_step(state: File) -> Iterator[Lack]:

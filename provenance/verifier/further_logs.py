@@ -1,6 +1,8 @@
 """Holding a further log to the added rules that also read the rest of its run."""
 
+from functools import cached_property
 from itertools import product
+from typing import Any
 
 from provenance.common.names import some
 from provenance.model.records import Run
@@ -14,31 +16,40 @@ from .reads import reads
 from .rules import outcome_of
 from .verdict import BindingResult, Check, Verdict
 
-Judged = tuple[Case, Evidence, Verdict]
+_FOR_EACH = "a rule for each record that reads the rest of the run too needs a run for each log"
 
 
-def hold_to(rules: list[Rule], place: str, log: Judged, run: Judged) -> list[Check]:
-    """The checks that fail. The verdict on the run is told of the rules that the log was not held to."""
-    case, _, verdict = run
-    mixed = [rule for rule in rules if _reads_a_log(rule, case.run) and not rule.each]
-    if others := [rule.name for rule in rules if rule not in mixed]:
-        verdict.notes.append(f"applied to the run, and not to {place}: {some(others)}")
-    if not mixed:
-        return []
-    roles = set(case.run.own_roles) - {binding.role for binding in log[2].bindings if binding.expected}
-    of_log, of_run = (
-        Scopes(evidence).of(one, judged.bindings).variables for one, evidence, judged in (log, run)
-    )
-    own = {"claims": case.run.own_claims, "bindings": roles, "artifacts": roles}
-    scope = Scope(
-        {v: of_log[v] | {k: of_run[v][k] for k in keys if k in of_run[v]} for v, keys in own.items()}
-    )
-    bindings = [*log[2].bindings, *(binding for binding in verdict.bindings if binding.role in roles)]
-    checks = (_outcome(rule, scope, bindings) for rule in mixed)
-    return [check for check in checks if check and not check.passed]
+class FurtherLogs:
+    """Of one run."""
+
+    def __init__(self, case: Case, evidence: Evidence, verdict: Verdict) -> None:
+        self._case, self._evidence, self._verdict = case, evidence, verdict
+
+    @cached_property
+    def _of_run(self) -> dict[str, Any]:
+        return Scopes(self._evidence).of(self._case, self._verdict.bindings).variables
+
+    def hold(self, rules: list[Rule], place: str, log: Case, evidence: Evidence, own: Verdict) -> list[Check]:
+        """The checks that fail. The verdict on the run is told of the rules that the log was not held to."""
+        run = self._case.run
+        mixed = [rule for rule in rules if _reads_a_log(rule, run)]
+        if others := [rule.name for rule in rules if rule not in mixed]:
+            self._verdict.notes.append(f"applied to the run, and not to {place}: {some(others)}")
+        if not mixed:
+            return []
+        roles = set(run.own_roles) - {binding.role for binding in own.bindings if binding.expected}
+        variables = dict(Scopes(evidence).of(log, own.bindings).variables)
+        for name, keys in (("claims", run.own_claims), ("bindings", roles), ("artifacts", roles)):
+            added = {key: value for key, value in self._of_run[name].items() if key in keys}
+            variables[name] = variables[name] | added
+        bindings = [*own.bindings, *(binding for binding in self._verdict.bindings if binding.role in roles)]
+        checks = (_outcome(rule, Scope(variables), bindings) for rule in mixed)
+        return [check for check in checks if check and not check.passed]
 
 
 def _outcome(rule: Rule, scope: Scope, bindings: list[BindingResult]) -> Check | None:
+    if rule.each:
+        return Check(rule.name, False, _FOR_EACH)
     try:
         return outcome_of(rule, scope, bindings)
     except EvaluationError as error:
@@ -50,6 +61,6 @@ def _reads_a_log(rule: Rule, run: Run) -> bool:
     claims = run.claims.keys() - set(run.own_claims)
     roles = run.bindings.keys() - set(run.own_roles)
     expressions = list(filter(None, (rule.when, rule.expect)))
-    of_roles = [rule.reads, *(reads(expression, "bindings") for expression in expressions)]
+    of_roles = [rule.each, rule.reads, *(reads(expression, "bindings") for expression in expressions)]
     asked = (*product((reads(e, "claims") for e in expressions), claims), *product(of_roles, roles))
     return any(read.includes(key) for read, key in asked)

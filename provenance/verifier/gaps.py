@@ -9,7 +9,7 @@ from provenance.common.names import some
 from provenance.store import is_digest
 
 from .checkpoint_states import lost_checkpoints
-from .file_names import LAST_NUMBER, is_data
+from .file_names import LAST_NUMBER, STILL, is_data
 from .files import File
 from .folder_lists import LEAVE_IT_OUT, changed_files, listed_and_absent, too_short
 from .kinds import sort_of
@@ -26,7 +26,7 @@ _OF_MODELS = ("openvino", "ollama", "checkpoint_state")
 
 
 def folder_gaps(files: list[File]) -> Iterator[Lack]:
-    held = [file for file in files if file.tree and is_data(file.role, file.name)]
+    held = [file for file in files if file.tree and (is_data(file.role, file.name) or _is_frame(file))]
     if listings := [file for file in files if file.inspection.lists]:
         in_folders = [file for file in listings if file.tree and file.inspection.hint not in _OF_MODELS]
         yield from _lost_layers(listings)
@@ -37,6 +37,10 @@ def folder_gaps(files: list[File]) -> Iterator[Lack]:
             yield from changed_files(listing, files)
     yield from lost_checkpoints(files)
     yield from _skipped(held)
+
+
+def _is_frame(file: File) -> bool:
+    return sort_of(file.role) == "video" and file.base_name.endswith(STILL)
 
 
 def _lost_layers(listings: list[File]) -> Iterator[Lack]:

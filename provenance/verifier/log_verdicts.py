@@ -16,7 +16,7 @@ from .claim_checks import as_numbers, claim_checks, not_confirmed
 from .evidence import Evidence, FoundLog
 from .execution import outputs
 from .format_scores import with_borrowed_caveats
-from .further_logs import hold_to
+from .further_logs import FurtherLogs
 from .harness_policy import added_rules
 from .kinds import sort_of
 from .recorded_logs import NO_OUTPUT, earlier_attempt
@@ -42,6 +42,7 @@ def judge_logs(
     # A release is judged again as its reader will see it, and that reader cannot see a withheld log.
     seen = [log for log in evidence.logs[case.run.id] if evidence.readings[log.digest].state == "ok"]
     retries, written = _retries(seen, case), outputs(case.run, evidence)
+    further = FurtherLogs(case, evidence, verdict)
     retried = _retried(_DECLARING, retries)
     verdict.scores = [replace(score, caveats=(*score.caveats, *retried)) for score in verdict.scores]
     for log in seen:
@@ -75,7 +76,7 @@ def judge_logs(
             applied = {rule.name for rule in log.case.rules}
             others = [rule for rule in added_rules(case, log.format) if rule.name not in applied]
             if others and not log.no_score:
-                failed += hold_to(others, log.place, (log.case, log.evidence, own), (case, evidence, verdict))
+                failed += further.hold(others, log.place, log.case, log.evidence, own)
             verdict.checks += (_as_the_runs(check, log, case, verdict) for check in failed)
             if log.no_score:
                 verdict.notes.append(f"no score is taken from {log.place}, since {log.no_score}")

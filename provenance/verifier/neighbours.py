@@ -13,7 +13,7 @@ from provenance.formats.document import Declaration
 from provenance.formats.format import Format
 from provenance.formats.registry import SIGNS_BYTES, inspect
 from provenance.formats.renamed_samples import own_samples
-from provenance.model.records import Run
+from provenance.model.records import Binding, Run
 from provenance.store import Source
 
 from .run_files import RunFiles
@@ -34,6 +34,8 @@ class Neighbours:
             if binding.expected or not (role in paths or role.startswith(f"{format.lines_role}_")):
                 continue
             own = self._run.bindings.get(role)
+            if own and role in paths and self._is_of_another_attempt(own, paths[role]):
+                own = None
             beside = posixpath.join(posixpath.dirname(name), paths.get(role, ""))
             digest = (
                 self._files.get(beside)
@@ -45,6 +47,11 @@ class Neighbours:
         if len(samples) == 1 and not samples[0].expected:
             run.bindings[samples[0].role] = samples[0]._replace(expected=self._only_samples(run))
         return run
+
+    def _is_of_another_attempt(self, bound: Binding, expected_name: str) -> bool:
+        name = posixpath.basename(bound.path or "")
+        is_named_otherwise = near_misses.is_named_as_samples(name) and name != expected_name
+        return is_named_otherwise or bound.expected in self._own.counted
 
     def _only_samples(self, log: Run) -> str | None:
         """The run's one file of samples that neither its name nor its rows give to another log."""

@@ -58,7 +58,7 @@ def _tallies(source: Source, artifacts: dict[str, Any]) -> Iterator[_Tally]:
                         if field not in own and not _FAILED.fullmatch(kind)
                     )
                     kinds = (kind for kind, own in facts.get("by_type", {}).items() if field in own)
-                    is_in_a_summary = any(map(_SUMMARY.search, kinds))
+                    is_in_a_summary = any(_SUMMARY.search(kind) and types[kind] == 1 for kind in kinds)
                     yield _Tally(field, tally["count"], facts["records"] - sum(others), is_in_a_summary)
         case (role, "by_type", wanted, name, _):
             for _, facts in under(artifacts, role):

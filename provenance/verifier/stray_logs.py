@@ -60,14 +60,14 @@ class Strays:
                 yield replace(found, problem=f"{name} {problem}")
             elif near_misses.is_list_of_logs(head) and not excuse and self._holds_a_failed_log(digest):
                 yield replace(found, problem=f"{name} is a list that holds a failed or unfinished log")
-            elif near_misses.has_failed_after_text(name, head) and not excuse:
-                yield replace(found, problem=f"{name} holds a failed or unfinished log, after other text")
             elif head and (digest in self._own.counted or (told and self._is_part_of(told, name))):
                 continue
             elif eval_sets.is_index_of_logs(head) and not excuse:
                 yield from self._absent_logs(found)
             elif eval_sets.is_plan(head) and not excuse:
                 yield from self._unlogged_tasks(found, logs)
+            elif near_misses.has_failed_after_text(name, head) and not excuse:
+                yield replace(found, problem=f"{name} holds a failed or unfinished log, after other text")
             elif why := near_misses.why_not_judged(name, head):
                 if not (excuse and why == near_misses.EMPTY):
                     yield replace(found, not_judged=excuse or why)

@@ -8,7 +8,7 @@ from typing import Any
 
 from .cel import EvaluationError, Scope
 from .expressions import Expression, Node
-from .flow import flow_of
+from .flow import conjuncts, flow_of
 
 _OUTCOMES = ("status", "error", "errored", "timeout", "skipped", "excluded")
 _Evaluate = Callable[[Node], Any]
@@ -36,12 +36,28 @@ def totals_one_value(expression: Expression, part: Node, scope: Scope) -> bool:
 def skipped_items(expression: Expression, part: Node, scope: Scope) -> tuple[str, ...]:
     """A caveat if a mean in it drops items by what they lack, as `filter(r, r.error == null)` does."""
     dropped = listed = 0
-    keeping, subtracted = _filters_of_means(part)
+    keeping, subtracted = (
+        frozenset(loop for loop in loops if _asks_if_sound(_test_of(loop)))
+        for loops in _filters_of_means(part)
+    )
     with suppress(EvaluationError, TypeError):
         for loop, value_of in _reached(keeping | subtracted, expression, part, scope):
             chosen, offered = len(value_of(loop)), len(value_of(loop.children[0]))
             dropped, listed = dropped + (offered - chosen if loop in keeping else chosen), listed + offered
+        for test, value_of in _reached(_mixed_tests(part), expression, part, scope):
+            if all(value_of(each) for each in conjuncts(test) if not _asks_if_sound(each)):
+                dropped, listed = dropped + (not value_of(test)), listed + 1
     return (f"its filter leaves out {dropped:,} of {listed:,} items",) * bool(dropped)
+
+
+def _test_of(loop: Node) -> Node:
+    return loop.children[3].children[0]
+
+
+def _mixed_tests(part: Node) -> frozenset[Node]:
+    """Those that also choose a kind of item, as `r.split == 'test' && r.error == null` does."""
+    tests = map(_test_of, _filters_of_means(part)[0])
+    return frozenset(t for t in tests if not _asks_if_sound(t) and any(map(_asks_if_sound, conjuncts(t))))
 
 
 def _reached(
@@ -91,9 +107,7 @@ def _filters(part: Node, values: list[Node]) -> frozenset[Node]:
         if any((node.kind, node.value) == ("variable", loop.value[1]) for node in within):
             within |= _choosing(loop.children[1])
     steps = ((loop, loop.children[3]) for loop in within if loop.kind == "loop")
-    return frozenset(
-        loop for loop, step in steps if step.value == "_?_:_" and _asks_if_sound(step.children[0])
-    )
+    return frozenset(loop for loop, step in steps if step.value == "_?_:_")
 
 
 def _choosing(node: Node, is_of_an_item: bool = False) -> frozenset[Node]:

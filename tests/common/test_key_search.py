@@ -424,6 +424,7 @@ def test_a_key_is_found_in_what_git_takes_for_a_binary_file(tmp_path, command):
     git(tmp_path, "commit", "-m", "Synthetic")
     patch = git(tmp_path, *command.split(), "--binary").encode() + b"\n"
     assert not search(b"$ git diff\n" + patch[: patch.index(b"literal") + 120] + b"...\nSubmitted.\n").hidden
+    assert found(gzip.compress(patch)) == found(patch)
     assert found(b"On branch main\n" + patch) == found(patch)
     assert (found(patch), search(patch).unread) == ([fingerprint(KEY)], [])
 
@@ -643,3 +644,8 @@ def test_a_key_is_found_far_into_a_cell_of_bytes_and_in_a_union():
 def test_numpys_objects_are_searched_as_far_as_a_pickle():
     header = b"\x93NUMPY\1\0v\0{'descr': '|O', 'fortran_order': False, 'shape': (2,), }"
     assert found(header + pickle.dumps([noise(300_000), f" {KEY} "])) == [fingerprint(KEY)]
+
+
+def test_the_next_value_does_not_make_a_key_an_example():
+    key = b"hf_" + base64.b64encode(noise(99), b"Qz")[:34]
+    assert found(b"SQLite format 3\0 " + key + b"example 2 of 5")

@@ -9,6 +9,7 @@ import pytest
 from bundles import Forger, all_bytes, create, verified
 from click.testing import CliRunner
 from harness_logs import LmEval, inspect_log, write_log
+from lookalikes import Clankdar
 from support import Prov, command, sha, write
 
 from provenance.model.entries import Excluded
@@ -1167,4 +1168,12 @@ def test_two_stores_descriptions_of_a_group_are_warned_of(prov):
         write("prov.toml", f"[group.h]\n{text}")
         store("describe")
     other("push", remote)
-    assert "The group h was described here and elsewhere" in prov("pull", remote).stderr
+    assert "The group h was described in two stores" in prov("pull", remote).stderr
+
+
+def test_a_run_is_weaker_than_two_policies_that_share_no_rule(prov):
+    prov("ingest", Clankdar().write(), "--repo", "source=clankdar")
+    prov("ingest", LmEval().write(), "--id", "log", "--group", "arch")
+    create(prov, "--disclose", "arch")
+    prov("ingest", "--run", "new", "spec=spec.txt", "--group", "arch", "--claim", "score=0.99")
+    assert "WEAKER POLICY: the group arch (new)" in follow(prov, "--disclose", "arch").stderr

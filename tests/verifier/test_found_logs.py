@@ -683,7 +683,7 @@ def test_a_log_that_ends_before_it_has_begun_is_refused(prov, name, content, is_
     "content",
     [
         json.dumps([inspect_log()]),
-        json.dumps({"log": FAILED}),
+        json.dumps({"log": inspect_log()}),
         " " * 9000 + json.dumps(FAILED),
         '{"doc_id": 0, "doc": {}}\n',
     ],
@@ -1335,3 +1335,27 @@ def test_a_log_in_the_second_of_two_joined_tars_is_judged(prov):
     write("made/all.tgz", b"".join(map(gzip.compress, tars)))
     record(prov)
     assert "log_is_finished" in prov.faults("r")
+
+
+def test_a_failed_log_inside_other_json_refuses_the_run(prov):
+    prov("ingest", "--run", "r", f"results={write('set.json', json.dumps([False, [FAILED]]))}")
+    assert prov.faults("r") == {"logs_qualify": "failed"}
+
+
+def test_samples_that_are_named_after_another_attempt_confirm_nothing(prov):
+    samples = next(LmEval().write("made").parent.glob("samples_*"))
+    other = samples.rename(samples.name.replace(TIME[:4], "1999"))
+    record(prov)
+    prov("ingest", "--run", "r", f"samples_quiz={other}")
+    verdict = prov.verdict("r")
+    assert not verdict["qualified"] and not any(score["confirmed"] for score in verdict["scores"])
+
+
+def test_one_file_of_samples_does_not_serve_two_results(prov):
+    for model in ("a", "b"):
+        log = LmEval()
+        log.results["model_name"] = model
+        samples = next(log.write(f"made/{model}").parent.glob("samples_*")).replace("rows.jsonl")
+    record(prov)
+    prov("ingest", "--run", "r", f"samples_quiz={samples}")
+    assert prov.faults("r") == {"samples_are_bound": "failed"}

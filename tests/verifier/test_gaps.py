@@ -490,4 +490,12 @@ def test_each_rank_of_zero_3_needs_its_optimizers_state(prov):
     ]
     assert judged(prov, "whole", weights(*names))["qualified"]
     assert gap(judged(prov, "short", weights(*names[:-1]))).startswith(f"model lacks {names[-1]}")
-    assert judged(prov, "saved", weights(*names[::2], "model.safetensors"))["qualified"]
+    assert gap(judged(prov, "half", weights(*names[:2], names[3]))).startswith(f"model lacks {names[2]}")
+    assert judged(prov, "saved", weights(*names[::2], "adapter_model.safetensors"))["qualified"]
+
+
+def test_a_gap_among_frames_is_noted(prov):
+    frames = {f"00{number}.ppm": b"P6 1 1 255\n" + bytes([number] * 3) for number in (1, 2, 4)}
+    assert any(
+        note.endswith("lost after: video/002.ppm") for note in notes(judged(prov, "r", frames, role="video"))
+    )

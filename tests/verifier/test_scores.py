@@ -447,6 +447,11 @@ def test_the_mean_of_the_scores_in_a_harnesss_results_is_only_read(prov):
             "cel.bind(n, double(size(D.rows.filter(r, r.error == null))), T.fields.mark.sum / n)",
             "its filter leaves out 1 of 3 items",
         ),
+        (
+            "mean(D.rows.map(r, r.type != 'header' && r.error == null, r.mark))",
+            "its filter leaves out 1 of 3 items",
+        ),
+        ("mean(D.rows.map(r, r.type == 'result' && r.error == null, r.mark))", None),
         ("mean(D.rows.filter(r, r.ok).map(r, r.mark))", "its filter leaves out 1 of 3 items"),
         ("mean(D.rows.map(r, r.ok != false, r.mark))", "its filter leaves out 1 of 3 items"),
         ("mean(D.rows.map(r, has(r.mark), r.mark))", "its filter leaves out 1 of 3 items"),

@@ -78,8 +78,6 @@ class Marks:
         """By source and reducer: the number that the log says each sample's epochs were reduced to."""
         self.metadata: dict[str, dict[str, str]] = defaultdict(dict)
         """By field and sample. Which field a metric groups by is known only once the header is read."""
-        self.unsteady: set[str] = set()
-        """The fields that differ between the epochs of a sample."""
         self.begun: list[float] = []
         """When each answer was begun."""
         self.marked: dict[str, list[tuple[float, float | None]]] = defaultdict(list)
@@ -152,8 +150,7 @@ class Marks:
         for field, value in members(sample.get("metadata")).items():
             is_short = not isinstance(value, dict) and len(text := str(value)) <= limits.NAME_CHARACTERS
             if is_short and self._has_room():
-                first = self.metadata[field].setdefault(sample_id, sys.intern(text))
-                self.unsteady.update([field] if first != text else ())
+                self.metadata[field].setdefault(sample_id, sys.intern(text))
 
     def add_reduction(self, reduction: Any) -> None:
         scorer, reducer = str(members(reduction).get("scorer")), members(reduction).get("reducer")

@@ -259,12 +259,6 @@ class _Recount:
             if count and self._agrees(metric, count.value):
                 why = "its reducer has a value mapping or threshold that the log does not show"
                 return self._read(own_reducer if self._is_own_reducer else why, usual._replace(n=count.n))
-        if (
-            metric.grouping
-            and metric.grouping.part != "samples"
-            and metric.grouping.field in self._marks.unsteady
-        ):
-            return self._read("a sample's group differs between its epochs", usual)
         if self._is_own_reducer and not self._logged:
             return self._read(own_reducer, usual)
         # Versions that do not count the scored samples let one NaN spoil the mean.

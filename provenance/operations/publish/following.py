@@ -110,7 +110,7 @@ class Predecessor:
                 continue
             raise RefusedError(
                 f"{history.id} was in the previous release, and this store may lack {lack}. "
-                "First: prov release import PREVIOUS --key NAME.pub"
+                f"First: prov release import PREVIOUS --key NAME.pub --run {quote(history.id)}"
             )
 
     def unknown_here(self, session: Session, withdrawals: list[Withdrawal], digest: str) -> list[str]:
