@@ -106,8 +106,10 @@ def keys_in(text: bytes, end: int, *, is_joined: bool) -> Iterator[tuple[str, by
     """
     found = (*_shaped(text, end, is_joined), *_folded(text, end), *_named(text, end))
     # Where values are joined, a match runs on into the next, which may well say `example`.
-    own = _SHORTEST_JOINED if is_joined else len(text)
-    yield from ((key, start) for key, start in found if is_real_key(key) and not _MADE_UP.search(key, 0, own))
+    for key, start in found:
+        mark = _MADE_UP.search(key)
+        if is_real_key(key) and (not mark or (is_joined and mark.start() >= _SHORTEST_JOINED)):
+            yield key, start
     for private in _PRIVATE_KEY.finditer(text, LONGEST_ESCAPE):
         if private.start() < end:
             yield private[2].decode(errors="replace"), private[1]

@@ -343,7 +343,8 @@ def _is_tar(opening: bytes) -> bool:
 def _binary_hunks(stream: Stream) -> list[tuple[str, Iterable[bytes]]]:
     """What git took for binary files, and wrote in zlib and base 85. The stream is left as it was."""
     is_known_to_fit = stream.size <= 4 * limits.PATCH_BYTES
-    hunks = _BINARY_HUNK.findall(stream.peek(stream.size if is_known_to_fit else limits.PATCH_BYTES))
+    most = stream.size if is_known_to_fit else limits.KEY_SEARCH_PICKLE_BYTES
+    hunks = _BINARY_HUNK.findall(stream.peek(most))
     # Each line begins with a letter for its length. All but the last hold 52 bytes, and zlib ends itself.
     return [("", unzlib(base64.b85decode(line[1:]) for line in hunk.splitlines())) for hunk in hunks]
 

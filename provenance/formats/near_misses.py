@@ -31,7 +31,8 @@ _LOG_OPENING = re.compile(rb'\{\s*"version":\s*\d,\s*"status"')
 # With its keys sorted, a log begins with its error or its task, and has its status before its last keys.
 _SORTED_OPENING = rb'\{\s*(?="(?:config_updates|error|eval)")(?s:.*)(?:"traceback":|"eval":\s*\{\s*"c)'
 _LIST_OPENING = re.compile(rb"\[\s*(?:%b|%b)" % (_LOG_OPENING.pattern, _SORTED_OPENING))
-_FAILED = rb':\s*"(?:error|cancelled|started)"'
+_FAILURES = {b"error", b"cancelled", b"started"}
+_FAILED = rb':\s*"(?:%b)"' % b"|".join(sorted(_FAILURES))
 _SORTED_END = rb',[^{}]{0,120}"version":\s*\d\s*\}'
 _FAILED_LOG = re.compile(_LOG_OPENING.pattern + _FAILED + rb'|"status"' + _FAILED + _SORTED_END)
 _STAND_INS = (stand_ins.WEB_PAGE, stand_ins.SERVER_PAGE, stand_ins.ERROR, stand_ins.REPLY, stand_ins.POINTER)
@@ -121,7 +122,7 @@ def is_broken(name: str, head: bytes, *, is_results: bool = False) -> bool:
 
 def has_failed_after_text(name: str, head: bytes) -> bool:
     """As when Inspect has printed its panel first, or a script wraps the log in JSON of its own."""
-    return name.endswith(".json") and bool({*LOG_AFTER_TEXT.findall(as_ascii(head), 1)} - {b"success"})
+    return name.endswith(".json") and not _FAILURES.isdisjoint(LOG_AFTER_TEXT.findall(as_ascii(head), 1))
 
 
 def is_unfetched_json(name: str, head: bytes) -> bool:

@@ -16,7 +16,7 @@ from .kinds import sort_of
 from .parts import Lack
 
 _ARRAYS = ("np.ndarray", "jax.Array", "scalar")
-_SAVED = re.compile(r"\.safetensors$|^adapter_model\.bin$")
+_SAVED = re.compile(r"^(?!.*(?:head|proj|schedul|optim)).*\.safetensors$|^adapter_model\.bin$")
 _ABOUT_AN_ARRAY = (".zarray", "zarr.json")
 
 

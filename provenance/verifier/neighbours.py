@@ -34,7 +34,13 @@ class Neighbours:
             if binding.expected or not (role in paths or role.startswith(f"{format.lines_role}_")):
                 continue
             own = self._run.bindings.get(role)
-            if own and role in paths and self._is_of_another_attempt(own, paths[role]):
+            # A log that was bound on its own would be excused if it had no samples.
+            if (
+                own
+                and role in paths
+                and not self._own.is_loose(name)
+                and self._is_of_another_attempt(own, paths[role])
+            ):
                 own = None
             beside = posixpath.join(posixpath.dirname(name), paths.get(role, ""))
             digest = (

@@ -50,7 +50,7 @@ def _tallies(source: Source, artifacts: dict[str, Any]) -> Iterator[_Tally]:
     match source.path:
         case (role, "fields", name, _):
             for _, facts in under(artifacts, role):
-                types = facts.get("types", {})
+                types, few = facts.get("types", {}), max(1, facts.get("records", 0) // 4)
                 for field, tally in under(facts.get("fields", {}), name):
                     others = (
                         types[kind]
@@ -58,7 +58,7 @@ def _tallies(source: Source, artifacts: dict[str, Any]) -> Iterator[_Tally]:
                         if field not in own and not _FAILED.fullmatch(kind)
                     )
                     kinds = (kind for kind, own in facts.get("by_type", {}).items() if field in own)
-                    is_in_a_summary = any(_SUMMARY.search(kind) and types[kind] == 1 for kind in kinds)
+                    is_in_a_summary = any(_SUMMARY.search(k) and types[k] <= few for k in kinds)
                     yield _Tally(field, tally["count"], facts["records"] - sum(others), is_in_a_summary)
         case (role, "by_type", wanted, name, _):
             for _, facts in under(artifacts, role):

@@ -10,6 +10,7 @@ from support import SAMPLES, needs_samples
 from provenance.artifacts import Request
 from provenance.common import limits
 from provenance.formats.inspect_ai import reader
+from provenance.formats.inspect_ai.marks import Marks
 from provenance.formats.inspect_ai.scores import scores
 from provenance.formats.registry import inspect
 from provenance.store import Stream
@@ -672,3 +673,10 @@ def test_an_older_version_counts_negative_text_as_0(version, standing):
         for score in sample["scores"].values():
             score["value"] = "-1" if score["value"] == "I" else score["value"]
     assert facts_of(log)["metrics"][0]["standing"] == standing
+
+
+def test_a_sample_is_in_the_group_of_its_first_epoch_whichever_ended_first():
+    marks = Marks()
+    for epoch, route in ((2, "late"), (1, "first"), (3, "later")):
+        marks.add_sample("1", {"epoch": epoch, "metadata": {"route": route}})
+    assert marks.metadata["route"] == {"1": "first"}

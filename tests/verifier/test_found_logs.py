@@ -1359,3 +1359,13 @@ def test_one_file_of_samples_does_not_serve_two_results(prov):
     record(prov)
     prov("ingest", "--run", "r", f"samples_quiz={samples}")
     assert prov.faults("r") == {"samples_are_bound": "failed"}
+
+
+def test_results_are_held_to_the_samples_that_were_bound_with_them_under_any_name(prov):
+    log = LmEval(filters=("strict",))
+    log.results["results"]["quiz"]["exact_match,strict"] = 0.99
+    results = log.write("made")
+    samples = next(results.parent.glob("samples_*"))
+    other = samples.rename(samples.name.replace(TIME[:4], "1999"))
+    prov("ingest", "--run", "r", f"results={results}", f"samples_quiz={other}")
+    assert prov.faults("r") == {"scores_equal_recount": "failed"}

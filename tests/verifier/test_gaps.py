@@ -491,6 +491,7 @@ def test_each_rank_of_zero_3_needs_its_optimizers_state(prov):
     assert judged(prov, "whole", weights(*names))["qualified"]
     assert gap(judged(prov, "short", weights(*names[:-1]))).startswith(f"model lacks {names[-1]}")
     assert gap(judged(prov, "half", weights(*names[:2], names[3]))).startswith(f"model lacks {names[2]}")
+    assert not judged(prov, "head", weights(*names[::2], "value_head.safetensors"))["qualified"]
     assert judged(prov, "saved", weights(*names[::2], "adapter_model.safetensors"))["qualified"]
 
 

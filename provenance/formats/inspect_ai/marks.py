@@ -98,6 +98,7 @@ class Marks:
         """The scorers of which some value has several marks."""
         self.without_own_name: set[str] = set()
         """Those of which such a value has no key that is the scorer's name. It then stands in that place."""
+        self._first_epochs: dict[str, float] = {}
         self._entries = self._optional_entries = 0
 
     def add_sample(self, sample_id: str, sample: dict[str, Any]) -> None:
@@ -147,10 +148,15 @@ class Marks:
         self._entries += 1
         if self._entries > limits.HARNESS_TALLY_ENTRIES:
             raise MalformedError(f"has more than {limits.HARNESS_TALLY_ENTRIES:,} samples and scores")
+        # A ZIP holds the epochs in the order in which they ended.
+        epoch = as_number(sample.get("epoch")) or 0
+        if epoch > self._first_epochs.setdefault(sample_id, epoch):
+            return
+        self._first_epochs[sample_id] = epoch
         for field, value in members(sample.get("metadata")).items():
             is_short = not isinstance(value, dict) and len(text := str(value)) <= limits.NAME_CHARACTERS
             if is_short and self._has_room():
-                self.metadata[field].setdefault(sample_id, sys.intern(text))
+                self.metadata[field][sample_id] = sys.intern(text)
 
     def add_reduction(self, reduction: Any) -> None:
         scorer, reducer = str(members(reduction).get("scorer")), members(reduction).get("reducer")
