@@ -52,7 +52,7 @@ MASKS_BY_VALUE_SINCE = 2
 
 
 def is_near_miss(head: bytes) -> bool:
-    return bool(_NEAR_MISS.match(head) or (b'"status"' in head and LOG_AFTER_TEXT.search(head)))
+    return bool(_NEAR_MISS.match(head) or (b'"eval"' in head and LOG_AFTER_TEXT.search(head)))
 
 
 def signs_of(head: bytes) -> tuple[str, ...]:

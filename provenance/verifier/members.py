@@ -13,6 +13,7 @@ from .requests import Requests, for_a_member
 
 _WEIGHTS = (".safetensors", ".gguf", ".safetensors.index.json", ".bin.index.json")
 _MEDIA = (".onnx", ".pt", ".pth", ".ckpt", ".mp4", ".mov", ".webm", ".mkv", ".avi")
+_ANY = (*_WEIGHTS, *_MEDIA, ".bin", ".h5", ".msgpack", ".ot")  # Quicker to test than a whole name.
 # A tokenizer or code may be a clone without its large files, and a data set may well have a damaged one.
 _NOT_FOR_ITS_WEIGHTS = re.compile(
     r"(?:^|_)(?:tokenizer|processor|config|template|data|dataset|task|fixture|corpus"
@@ -26,7 +27,8 @@ def inspected(role: str, tree: Members) -> Members:
         return tree
     top = [] if _NOT_FOR_ITS_WEIGHTS.search(role) else [n for n in tree if "/" not in n and n[0] != "."]
     endings = _WEIGHTS if any(name.endswith((".py", "pyproject.toml")) for name in top) else _WEIGHTS + _MEDIA
-    return {name: tree[name] for name in top if name.endswith(endings) or WHOLE_MODEL.fullmatch(name)}
+    named = (name for name in top if name.endswith(_ANY))
+    return {name: tree[name] for name in named if name.endswith(endings) or WHOLE_MODEL.fullmatch(name)}
 
 
 def asked_of_members(
