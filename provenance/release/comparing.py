@@ -120,7 +120,7 @@ def _compare_policies(changes: ReleaseChanges, before: Published, after: Publish
         for group in sorted(map(group_label, owed.keys() - after.groups - after.absent_groups.keys()))
     )
     # A carried policy may have been set, unless the release shows that its group never had one.
-    never_set = {judged.run.group for judged in before.judged() if not judged.is_set}
+    never_set = {judged.run.group for judged in before.judged if not judged.is_set}
     absent = [
         Judged(Run("", group), policy, is_set=group not in never_set)
         for group, had in before.absent_groups.items()
@@ -131,7 +131,7 @@ def _compare_policies(changes: ReleaseChanges, before: Published, after: Publish
         group = History(_as_withdrawn(before, after.histories[run_id]), run_id).group
         if len(had := owed.get(group, [])) == 1:
             absent.append(Judged(Run(run_id, group), had[0]))
-    changes.weaker_policies = weaker_policies(before.judged() + absent, after.judged())
+    changes.weaker_policies = weaker_policies(before.judged + absent, after.judged)
 
 
 def _left_out(changes: ReleaseChanges, before: Published, after: Published, run_id: str) -> None:
@@ -302,11 +302,12 @@ def _compare_records(changes: ReleaseChanges, before: Published, after: Publishe
             for name in named_by_new_logs(earlier, later, after.source, old[-1], new[-1], lacked)
         )
     if old and new and after.states[run_id] == "qualified":
-        lists = set(old[-1].digests()) - _folders(before.ledger, old[-1]) - before.lacked(old[-1])
-        opened = lists.difference(before.left_out) & _folders(after.ledger, new[-1])
+        were_folders, are_folders = _folders(before.ledger, old[-1]), _folders(after.ledger, new[-1])
+        lists = set(old[-1].digests()) - were_folders - before.lacked(old[-1])
+        opened = lists.difference(before.left_out) & are_folders
         roles = [role for role, binding in new[-1].bindings.items() if binding.expected in opened]
         _note(changes, run_id, [f"{role} was a list, and is now a folder with its files" for role in roles])
-        folders = _folders(before.ledger, old[-1]) - _folders(after.ledger, new[-1])
+        folders = were_folders - are_folders
         changes.problems += [
             f"{run_id} bound a folder as {role} in the previous release, and now only its listing ({_NEWER})."
             for role, binding in new[-1].bindings.items()

@@ -97,7 +97,7 @@ class Published:
 
     def policies_of_groups(self) -> dict[str | None, list[Policy]]:
         """What a later release must carry of each group that it lacks."""
-        members = list(zip(self.histories.values(), self.judged(), strict=True))
+        members = list(zip(self.histories.values(), self.judged, strict=True))
         telling = {history.group for history, judged in members if not has_no_score_of_its_own(judged)}
         telling.update(self.absent_groups)
         found: dict[str | None, dict[tuple[str, ...], Policy]] = {}
@@ -106,6 +106,7 @@ class Published:
                 found.setdefault(history.group, {})[judged.policy.sources] = judged.policy
         return {**self.absent_groups, **{group: list(own.values()) for group, own in found.items()}}
 
+    @cached_property
     def judged(self) -> list[Judged]:
         with_policy = {group for group in self.groups if group and GroupHistory(self.ledger, group).policies}
         headlines = {

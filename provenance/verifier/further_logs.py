@@ -1,7 +1,6 @@
 """Holding a further log to the added rules that also read the rest of its run."""
 
 from functools import cached_property
-from itertools import product
 from typing import Any
 
 from provenance.common.names import some
@@ -12,7 +11,7 @@ from .cel import EvaluationError, Scope
 from .evidence import Evidence
 from .expressions import Rule
 from .facts import Scopes
-from .reads import reads
+from .reads import read_by
 from .rules import outcome_of
 from .verdict import BindingResult, Check, Verdict
 
@@ -60,7 +59,6 @@ def _reads_a_log(rule: Rule, run: Run) -> bool:
     """Whether it reads a claim or a role that the run has from the log which declared it."""
     claims = run.claims.keys() - set(run.own_claims)
     roles = run.bindings.keys() - set(run.own_roles)
-    expressions = list(filter(None, (rule.when, rule.expect)))
-    of_roles = [rule.each, rule.reads, *(reads(expression, "bindings") for expression in expressions)]
-    asked = (*product((reads(e, "claims") for e in expressions), claims), *product(of_roles, roles))
-    return any(read.includes(key) for read, key in asked)
+    of_claims = read_by((rule.when, rule.expect), "claims")
+    of_roles = rule.each | rule.reads | read_by((rule.when, rule.expect), "bindings")
+    return any(map(of_claims.includes, claims)) or any(map(of_roles.includes, roles))

@@ -3,7 +3,7 @@
 import tomllib
 from dataclasses import replace
 from functools import cache
-from itertools import chain, product
+from itertools import chain
 
 from provenance.formats.format import Format
 from provenance.formats.registry import FORMATS, format_named
@@ -15,7 +15,7 @@ from .evidence import Evidence
 from .execution import outputs
 from .expressions import Rule
 from .policy import Policy, built_in, from_sources, label_of
-from .reads import reads
+from .reads import read_by
 from .verdict import Check
 
 _OF_HARNESSES = {format.policy for format in FORMATS if format.is_harness_log}
@@ -42,13 +42,11 @@ def _asks_only_of_logs(case: Case, part: Policy) -> bool:
     scores = [score for score in case.policy.scores if score not in part.scores]
     parts = [(rule.when, rule.expect, *dict(rule.figures).values()) for rule in rules]
     parts += ((score.when, score.value, score.n, score.of, score.caveats) for score in scores)
-    expressions = list(filter(None, chain.from_iterable(parts)))
-    of_claims = [reads(expression, "claims") for expression in expressions]
-    of_roles = [reads(expression, name) for expression in expressions for name in ("artifacts", "bindings")]
-    of_roles += (rule.each for rule in rules)
+    expressions = list(chain.from_iterable(parts))
+    of_roles = [read_by(expressions, "artifacts"), read_by(expressions, "bindings"), *(r.each for r in rules)]
     roles = case.run.bindings.keys() - set(part.require)
-    asked = (*product(of_claims, case.run.claims), *product(of_roles, roles))
-    return not any(read.includes(key) for read, key in asked)
+    reads_a_role = any(read.includes(role) for read in of_roles for role in roles)
+    return not (reads_a_role or any(map(read_by(expressions, "claims").includes, case.run.claims)))
 
 
 def left_to_logs(case: Case, evidence: Evidence) -> Case:
@@ -112,11 +110,9 @@ def for_a_further_log(case: Case, format: Format, log: Run) -> Policy:
     roles = set(run.own_roles).difference(bound)
 
     def is_about_a_log(rule: Rule) -> bool:
-        asked = rule.each | rule.reads
-        for expression in filter(None, (rule.when, rule.expect)):
-            if not reads(expression, "claims").names.isdisjoint(run.own_claims):
-                return False
-            asked |= reads(expression, "bindings")
+        if not read_by((rule.when, rule.expect), "claims").names.isdisjoint(run.own_claims):
+            return False
+        asked = rule.each | rule.reads | read_by((rule.when, rule.expect), "bindings")
         unmatched = tuple(start for start in asked.prefixes if not any(r.startswith(start) for r in bound))
         return not any(role in asked.names or role.startswith(unmatched) for role in roles)
 

@@ -1,6 +1,8 @@
 """Which artifacts and claims an expression reads, found in its syntax tree."""
 
-from functools import cache
+from collections.abc import Iterable
+from functools import cache, reduce
+from operator import or_
 
 from .cel import syntax_tree
 from .expressions import Expression, Node, Reads
@@ -13,6 +15,10 @@ _LOOK_UPS = ("_[_]", "_[?_]", "_?._", "has")
 def reads(expression: Expression, variable: str) -> Reads:
     """Any use of the variable but to look up a key counts as reading all of it."""
     return _reads(syntax_tree(expression.text), variable, frozenset({variable}))
+
+
+def read_by(expressions: Iterable[Expression | None], variable: str) -> Reads:
+    return reduce(or_, (reads(expression, variable) for expression in expressions if expression), Reads())
 
 
 def _reads(node: Node, variable: str, aliases: frozenset[str]) -> Reads:

@@ -48,8 +48,8 @@ def check_shards(files: list[File], case: Case, evidence: Evidence, verdict: Ver
     named = {name for found in sets if is_shard_index(found.file.name) for name in found.wanted}
     for file, needed, _, renamed in sets:
         # Old versions of transformers begin with a shard of no tensors, which is not downloaded.
-        is_blank = len(needed) > 1 and "-00001-of-" in needed[0] and named.issuperset(needed[1:])
-        wanted = [name for name in needed[is_blank and needed[0] not in named :] if name not in renamed]
+        is_blank = len(needed) > 1 and "-00001-of-" in needed[0] and set(needed) - named == {needed[0]}
+        wanted = [name for name in (needed[1:] if is_blank else needed) if name not in renamed]
         absent = [name for name in wanted if name not in file.tree] if file.tree else _short_of(wanted, loose)
         is_known = is_digest(file.digest) and _KNOWN_TO_0_1_0.search(file.name)
         is_older = is_known and (sort_of(file.role) if file.tree else not indexed(file))

@@ -69,8 +69,7 @@ def read_trials(folder: Folder, recount: Recount) -> dict[str, Trial]:
             recount.extra.append(f"{name} is a copy of the trial {seen.get(trial.id, trial.name)}")
         if not trial.is_finished or "CancelledError" in trial.errors:
             recount.unfinished.append(f"{name} is unfinished or was cancelled")
-        rewards = [written[path] for file in _REWARD_FILES if (path := f"{name}/{file}") in written]
-        recount.altered += (f"{name} {fault}" for fault in _faults(trial, rewards))
+        recount.altered += (f"{name} {fault}" for fault in _faults(trial, _written_in(name, written)))
         recount.altered += _step_faults(name, trial, written)
         recount.secrets += (f"{name}/result.json: {place}" for place in trial.secrets)
     return trials
@@ -91,6 +90,10 @@ def has_reward_file(folder: Folder, trial: Trial) -> bool:
     return all(any(f"{home}/{file}" in folder.members for file in _REWARD_FILES) for home in homes)
 
 
+def _written_in(home: str, written: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
+    return [written[path] for file in _REWARD_FILES if (path := f"{home}/{file}") in written]
+
+
 def _step_folders(name: str, trial: Trial) -> dict[str, dict[str, Any] | None]:
     return {f"{name}/steps/{step}": rewards for step, rewards in trial.steps.items()}
 
@@ -98,7 +101,7 @@ def _step_folders(name: str, trial: Trial) -> dict[str, dict[str, Any] | None]:
 def _step_faults(name: str, trial: Trial, written: dict[str, dict[str, Any]]) -> Iterator[str]:
     """A trial has the rewards of its last step, or their mean over the steps with a result."""
     for home, rewards in _step_folders(name, trial).items():
-        files = [written[path] for file in _REWARD_FILES if (path := f"{home}/{file}") in written]
+        files = _written_in(home, written)
         if rewards and files and rewards not in files:
             yield f"{home} states the rewards {brief(rewards)}, and its verifier wrote {brief(files[0])}"
     if not trial.steps or not trial.rewards or trial.rewards == [*trial.steps.values()][-1]:

@@ -195,7 +195,7 @@ def _create(
     changed = changed_since_published(session, (case.history for case in cases))
     judged = list(map(Judged.of, cases))
     eased = overridden(_under_group_policies(session, cases), judged) if request.policy else []
-    gone = [one for one in previous.published.judged() if one.run.group in absent] if previous else []
+    gone = [one for one in previous.published.judged if one.run.group in absent] if previous else []
     eased += groups_without_policy(judged, gone)
     page.warnings = (changes.warnings if changes else []) + eased
     eased += map(str, changes.weaker_policies if changes else ())
